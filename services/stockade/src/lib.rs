@@ -1,0 +1,3 @@
+//! Stockade, an inventory authority for warehouses.
+
+pub mod cli;

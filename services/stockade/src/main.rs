@@ -1,0 +1,8 @@
+//! The `stockade` program.
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> std::process::ExitCode {
+    stockade::cli::main()
+}

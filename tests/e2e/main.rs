@@ -1,0 +1,1 @@
+//! End-to-end tests: real `stockade` processes on real PostgreSQL and Redis.
