@@ -1,3 +1,4 @@
 //! Stockade, an inventory authority for warehouses.
 
 pub mod cli;
+pub mod dev;
