@@ -1,0 +1,3 @@
+//! What the end-to-end tests, the torture run and the benchmark share.
+
+pub mod harness;
