@@ -1,1 +1,50 @@
+//! The stock rules of Stockade: no I/O, no async, no clock.
+//!
+//! [`decide`] runs one [`Request`] against a [`World`] of records that the caller has read. It
+//! returns a [`Decision`], or the records that it still needs. The caller stores the decision's
+//! effects only if nothing that was read has changed since.
 
+mod allocation;
+mod change;
+mod eviction;
+mod id;
+mod item;
+pub mod limits;
+mod product;
+mod quantity;
+mod record;
+mod refusal;
+mod request;
+mod reservation;
+pub mod rules;
+mod settlement;
+mod time;
+mod transfer;
+mod tx;
+mod world;
+
+pub use change::{Change, ChangeDetail, ChangeKind, EventId, Movement};
+pub use id::{
+    BatchNo, IdError, Label, LineId, LocationId, LockId, OwnerId, RequestId, ReservationId, SkuId,
+    Text, TransferId, WarehouseId,
+};
+pub use item::{Counts, Item, Lock, LockKind, Place, Position, Scope, Totals};
+pub use product::{Product, ProductFields};
+pub use quantity::{Quantity, QuantityError};
+pub use record::{Batch, Key, Kind, LockIndex, Record};
+pub use refusal::{Reason, Refusal, Shortage};
+pub use request::{Command, Decision, Effects, Freed, Grant, Origin, Reply, Request, decide};
+pub use reservation::{
+    Allocation, Hold, Line, Rank, Reservation, ReservationState, ShortagePolicy, Standing, Wish,
+};
+pub use time::{Moment, Time};
+pub use transfer::{Transfer, TransferLine};
+pub use world::{Holders, HoldersKey, Need, Slot, Undecided, World};
+
+/// Counts the changes to a record, from 1. A record that does not exist is at 0.
+pub type Version = u64;
+
+/// Keeps default values out of stored records.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

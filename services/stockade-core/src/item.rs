@@ -1,0 +1,304 @@
+//! An item: its positions, its locks, and the arithmetic that keeps them in step.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    BatchNo, EventId, Label, LocationId, LockId, Quantity, RequestId, Text, Time, Version,
+    is_default,
+};
+
+/// Names a position within an item.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Place(pub LocationId, pub BatchNo);
+
+/// Selects positions. An absent part matches any.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Scope {
+    #[serde(skip_serializing_if = "is_default")]
+    pub location_id: Option<LocationId>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub batch_no: Option<BatchNo>,
+}
+
+impl Scope {
+    pub fn matches(&self, Place(location, batch): &Place) -> bool {
+        self.location_id.as_ref().is_none_or(|wanted| wanted == location)
+            && self.batch_no.as_ref().is_none_or(|wanted| wanted == batch)
+    }
+
+    /// How many of the two parts are left open.
+    pub(crate) fn breadth(&self) -> u8 {
+        u8::from(self.location_id.is_none()) + u8::from(self.batch_no.is_none())
+    }
+}
+
+impl From<&Place> for Scope {
+    fn from(Place(location, batch): &Place) -> Self {
+        Self { location_id: Some(location.clone()), batch_no: Some(batch.clone()) }
+    }
+}
+
+/// The quantities of a position, or their sums. Stored as `[on_hand, reserved, locked]`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "[Quantity; 3]", into = "[Quantity; 3]")]
+pub struct Counts {
+    pub on_hand: Quantity,
+    pub reserved: Quantity,
+    pub locked: Quantity,
+}
+
+impl Counts {
+    /// Neither reserved nor locked. Negative only within a decision, until eviction has run.
+    pub fn free(self) -> Quantity {
+        self.unlocked() - self.reserved
+    }
+
+    pub(crate) fn unlocked(self) -> Quantity {
+        self.on_hand - self.locked
+    }
+}
+
+impl From<[Quantity; 3]> for Counts {
+    fn from([on_hand, reserved, locked]: [Quantity; 3]) -> Self {
+        Self { on_hand, reserved, locked }
+    }
+}
+
+impl From<Counts> for [Quantity; 3] {
+    fn from(counts: Counts) -> Self {
+        [counts.on_hand, counts.reserved, counts.locked]
+    }
+}
+
+impl std::iter::Sum for Counts {
+    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
+        all.fold(Self::default(), |sum, next| Self {
+            on_hand: sum.on_hand + next.on_hand,
+            reserved: sum.reserved + next.reserved,
+            locked: sum.locked + next.locked,
+        })
+    }
+}
+
+/// An item's sums, and the two quantities that lie at no position.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Totals {
+    pub counts: Counts,
+    #[serde(skip_serializing_if = "is_default")]
+    pub in_transit: Quantity,
+    #[serde(skip_serializing_if = "is_default")]
+    pub safety_stock: Quantity,
+}
+
+impl Totals {
+    /// The free stock that safety stock keeps from sale.
+    pub fn buffered(self) -> Quantity {
+        self.counts.free().min(self.safety_stock)
+    }
+
+    /// The most that a reservation could take.
+    pub fn available(self) -> Quantity {
+        self.counts.free() - self.buffered()
+    }
+}
+
+/// Where part of an item lies.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Position {
+    pub place: Place,
+    pub counts: Counts,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub expire_time: Option<Time>,
+    pub receive_time: Time,
+}
+
+impl Position {
+    /// Whether the batch is still good at `time`.
+    pub(crate) fn keeps_past(&self, time: Time) -> bool {
+        self.expire_time.is_none_or(|expiry| expiry > time)
+    }
+}
+
+/// What placed a lock, which decides what it captures and what lifts it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LockKind {
+    /// Holds what it was given, and ends when that is gone.
+    #[default]
+    Quantity,
+    /// Stands until it is lifted, and captures what enters its scope.
+    Standing,
+    /// Holds what the books show at a position that was found empty, until it is counted.
+    ShortPick,
+    /// Holds a batch that has expired.
+    Expiry,
+}
+
+/// What one lock holds of one item.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Lock {
+    pub lock_id: LockId,
+    pub kind: LockKind,
+    pub reason: Text,
+    pub scope: Scope,
+    /// In the order of their places.
+    pub holdings: Vec<(Place, Quantity)>,
+    pub create_time: Time,
+}
+
+impl Lock {
+    pub fn quantity(&self) -> Quantity {
+        self.holdings.iter().map(|(_, quantity)| *quantity).sum()
+    }
+
+    fn find(&self, place: &Place) -> Result<usize, usize> {
+        self.holdings.binary_search_by(|(held, _)| held.cmp(place))
+    }
+
+    pub(crate) fn held_at(&self, place: &Place) -> Quantity {
+        self.find(place).map_or(Quantity::ZERO, |index| self.holdings[index].1)
+    }
+}
+
+/// One owner's SKU in one warehouse: the unit of versioning, locking and caching.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Item {
+    /// The non-empty positions, in the order of their places.
+    pub positions: Vec<Position>,
+    /// Oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub locks: Vec<Lock>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub in_transit: Quantity,
+    #[serde(skip_serializing_if = "is_default")]
+    pub safety_stock: Quantity,
+    /// Stored beside the rest, where the commit guards it.
+    #[serde(skip)]
+    pub last_event_id: EventId,
+    pub last_request_id: RequestId,
+    #[serde(skip_serializing_if = "is_default")]
+    pub last_biz_no: Label,
+    pub update_time: Time,
+}
+
+impl Item {
+    pub fn version(&self) -> Version {
+        self.last_event_id.version()
+    }
+
+    pub fn totals(&self) -> Totals {
+        let counts = self.positions.iter().map(|position| position.counts).sum();
+        Totals { counts, in_transit: self.in_transit, safety_stock: self.safety_stock }
+    }
+
+    /// When stock that is not locked next expires.
+    pub fn next_expire_time(&self) -> Option<Time> {
+        let unlocked = self.positions.iter().filter(|p| p.counts.unlocked().is_positive());
+        unlocked.filter_map(|position| position.expire_time).min()
+    }
+
+    fn find(&self, place: &Place) -> Result<usize, usize> {
+        self.positions.binary_search_by(|position| position.place.cmp(place))
+    }
+
+    pub fn position(&self, place: &Place) -> Option<&Position> {
+        self.find(place).ok().map(|index| &self.positions[index])
+    }
+
+    pub(crate) fn counts_at(&self, place: &Place) -> Counts {
+        self.position(place).map(|position| position.counts).unwrap_or_default()
+    }
+
+    /// The position at `place`, which starts empty if there is none.
+    pub(crate) fn at(&mut self, place: &Place) -> &mut Position {
+        let index = self.find(place).unwrap_or_else(|index| {
+            self.positions.insert(index, Position { place: place.clone(), ..Position::default() });
+            index
+        });
+        &mut self.positions[index]
+    }
+
+    pub(crate) fn lock_index(&self, id: &LockId) -> Option<usize> {
+        self.locks.iter().position(|lock| lock.lock_id == *id)
+    }
+
+    pub(crate) fn add_lock(&mut self, lock: Lock) -> usize {
+        self.locks.push(lock);
+        self.locks.len() - 1
+    }
+
+    /// Changes what the lock at `index` holds at `place` by a signed quantity.
+    pub(crate) fn lock_more(&mut self, index: usize, place: &Place, quantity: Quantity) {
+        if quantity.is_zero() {
+            return;
+        }
+        self.at(place).counts.locked += quantity;
+        let lock = &mut self.locks[index];
+        match lock.find(place) {
+            Ok(at) if (lock.holdings[at].1 + quantity).is_zero() => drop(lock.holdings.remove(at)),
+            Ok(at) => lock.holdings[at].1 += quantity,
+            Err(at) => lock.holdings.insert(at, (place.clone(), quantity)),
+        }
+    }
+
+    /// Gives stock that has turned up at `place` to the oldest standing lock that covers it and
+    /// that `applies`.
+    pub(crate) fn capture(
+        &mut self,
+        place: &Place,
+        quantity: Quantity,
+        applies: impl Fn(&Lock) -> bool,
+    ) {
+        let covers = |lock: &Lock| lock.kind == LockKind::Standing && lock.scope.matches(place);
+        if let Some(index) = self.locks.iter().position(|lock| covers(lock) && applies(lock)) {
+            self.lock_more(index, place, quantity);
+        }
+    }
+
+    /// Adds goods to a position, which keeps the oldest receipt time of what lies there.
+    pub(crate) fn put(
+        &mut self,
+        place: &Place,
+        quantity: Quantity,
+        expiry: Option<Time>,
+        received: Time,
+    ) {
+        let position = self.at(place);
+        let is_empty = position.counts.on_hand.is_zero();
+        position.receive_time =
+            if is_empty { received } else { position.receive_time.min(received) };
+        position.expire_time = expiry;
+        position.counts.on_hand += quantity;
+    }
+
+    /// Removes goods that are not there: free stock, then reserved, which eviction takes from its
+    /// holders afterwards, then locked, from short-pick locks and then the newest.
+    pub(crate) fn lose(&mut self, place: &Place, quantity: Quantity) {
+        let counts = &mut self.at(place).counts;
+        counts.on_hand -= quantity;
+        let mut excess = -counts.unlocked();
+        if !excess.is_positive() {
+            return;
+        }
+        let mut order: Vec<_> = (0..self.locks.len()).rev().collect();
+        order.sort_by_key(|&index| self.locks[index].kind != LockKind::ShortPick);
+        for index in order {
+            let lost = self.locks[index].held_at(place).supply(&mut excess);
+            self.lock_more(index, place, -lost);
+        }
+    }
+
+    /// Drops emptied positions and spent locks, so that cost follows what is there now.
+    pub(crate) fn tidy(&mut self) {
+        self.positions.retain(|position| position.counts != Counts::default());
+        self.locks.retain(|lock| lock.kind == LockKind::Standing || !lock.holdings.is_empty());
+    }
+
+    pub(crate) fn adds_up(&self) -> bool {
+        let is_sound = |c: Counts| c.reserved.min(c.locked).min(c.free()) >= Quantity::ZERO;
+        self.in_transit >= Quantity::ZERO && self.positions.iter().all(|p| is_sound(p.counts))
+    }
+}

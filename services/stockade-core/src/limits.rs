@@ -1,0 +1,16 @@
+//! The stated limits. Input past one is refused with a message that names it.
+
+/// Bytes in an id.
+pub const ID_BYTES: usize = 128;
+/// Bytes in a reason or a product's name.
+pub const TEXT_BYTES: usize = 1024;
+/// Lines in a request or a reservation, SKUs in a batch read, and SKUs under one lock.
+pub const LINES: usize = 1000;
+/// Non-empty positions of an item.
+pub const POSITIONS: usize = 10_000;
+/// Locks in force on an item.
+pub const LOCKS: usize = 10_000;
+/// Movements or affected ids listed in a reply; the rest are counted.
+pub const LISTED: usize = 1000;
+/// Bytes in a request or a reply.
+pub const MESSAGE_BYTES: usize = 4 << 20;

@@ -1,0 +1,140 @@
+//! The records that rules read and write, and the keys that name them.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
+
+use crate::{
+    BatchNo, Item, LockId, OwnerId, Product, Reservation, ReservationId, SkuId, Time, Transfer,
+    TransferId, WarehouseId,
+};
+
+/// The kinds of record, in the order in which a commit locks them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Kind {
+    Item,
+    Reservation,
+    Batch,
+    Lock,
+    Product,
+    Transfer,
+}
+
+/// Names a record. The parts that its kind does not use are empty.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Key {
+    pub kind: Kind,
+    pub owner_id: OwnerId,
+    pub warehouse_id: WarehouseId,
+    pub sku_id: SkuId,
+    /// The reservation's, lock's, transfer's or batch's own id.
+    pub id: SmolStr,
+}
+
+impl Key {
+    fn owned(kind: Kind, owner: &OwnerId, id: &SmolStr) -> Self {
+        let (warehouse_id, sku_id) = Default::default();
+        Self { kind, owner_id: owner.clone(), warehouse_id, sku_id, id: id.clone() }
+    }
+
+    pub fn item(owner: &OwnerId, warehouse: &WarehouseId, sku: &SkuId) -> Self {
+        Self { kind: Kind::Item, warehouse_id: warehouse.clone(), ..Self::product(owner, sku) }
+    }
+
+    pub fn product(owner: &OwnerId, sku: &SkuId) -> Self {
+        Self { sku_id: sku.clone(), ..Self::owned(Kind::Product, owner, &SmolStr::default()) }
+    }
+
+    /// An item, or the product if there is no warehouse: what the feed and the caches carry.
+    pub fn published(owner_id: OwnerId, warehouse_id: WarehouseId, sku_id: SkuId) -> Self {
+        let kind = if warehouse_id.is_empty() { Kind::Product } else { Kind::Item };
+        Self { kind, owner_id, warehouse_id, sku_id, id: SmolStr::default() }
+    }
+
+    pub fn reservation(owner: &OwnerId, id: &ReservationId) -> Self {
+        Self::owned(Kind::Reservation, owner, &id.0)
+    }
+
+    pub fn transfer(owner: &OwnerId, id: &TransferId) -> Self {
+        Self::owned(Kind::Transfer, owner, &id.0)
+    }
+
+    pub fn lock(owner: &OwnerId, warehouse: &WarehouseId, id: &LockId) -> Self {
+        Self { warehouse_id: warehouse.clone(), ..Self::owned(Kind::Lock, owner, &id.0) }
+    }
+
+    pub fn batch(item: &Self, batch: &BatchNo) -> Self {
+        Self { kind: Kind::Batch, id: batch.0.clone(), ..item.clone() }
+    }
+
+    pub fn reservation_id(&self) -> ReservationId {
+        ReservationId(self.id.clone())
+    }
+}
+
+/// The expiry of an item's batch, which outlives its positions.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Batch {
+    pub expire_time: Time,
+}
+
+/// The SKUs that a lock is in force on. What it holds is in those items.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LockIndex {
+    pub sku_ids: Vec<SkuId>,
+}
+
+/// A type that [`Record`] can hold.
+pub trait Stored: Clone + Default {
+    fn of(record: &Record) -> Option<&Arc<Self>>;
+    fn of_mut(record: &mut Record) -> Option<&mut Arc<Self>>;
+    fn wrap(self) -> Record;
+}
+
+macro_rules! records {
+    ($($variant:ident($type:ty) as $getter:ident),*) => {
+        /// Any record. Cloning one is cheap, and editing copies it first.
+        #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+        #[serde(untagged)]
+        pub enum Record {
+            $($variant(Arc<$type>)),*
+        }
+
+        impl Record {
+            /// Reads back what `Serialize` wrote for a record of this kind.
+            pub fn deserialize<'de, D: serde::Deserializer<'de>>(kind: Kind, from: D) -> Result<Self, D::Error> {
+                match kind {
+                    $(Kind::$variant => <$type>::deserialize(from).map(Stored::wrap)),*
+                }
+            }
+
+            $(pub fn $getter(&self) -> Option<&$type> {
+                <$type>::of(self).map(Arc::as_ref)
+            })*
+        }
+
+        $(impl Stored for $type {
+            fn of(record: &Record) -> Option<&Arc<Self>> {
+                if let Record::$variant(value) = record { Some(value) } else { None }
+            }
+
+            fn of_mut(record: &mut Record) -> Option<&mut Arc<Self>> {
+                if let Record::$variant(value) = record { Some(value) } else { None }
+            }
+
+            fn wrap(self) -> Record {
+                Record::$variant(Arc::new(self))
+            }
+        })*
+    };
+}
+
+records!(
+    Item(Item) as item,
+    Reservation(Reservation) as reservation,
+    Batch(Batch) as batch,
+    Lock(LockIndex) as lock_index,
+    Product(Product) as product,
+    Transfer(Transfer) as transfer
+);

@@ -1,0 +1,91 @@
+//! Why a request is refused. A refusal is a value, and is stored like any other answer.
+
+use std::fmt;
+
+use crate::{LineId, Place, Quantity, SkuId, Version};
+
+/// The rules' share of the API's error reasons.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reason {
+    /// The named field contradicts what is stored.
+    InvalidField(&'static str),
+    LimitExceeded,
+    InsufficientStock,
+    ReservationExpired,
+    ReservationClosed,
+    ReservationShort,
+    ReservationExists,
+    ReservationNotFound,
+    ExceedsReservation,
+    ExceedsLock,
+    ExceedsTransfer,
+    ProductUnavailable,
+    ProductNotFound,
+    VersionConflict,
+    CountConflict,
+    LineNotFound,
+    LockNotFound,
+    LockExists,
+    TransferNotFound,
+    TransferExists,
+    TransferClosed,
+    BatchExpiryConflict,
+    /// The only refusal that depends on who asks, so the only one that is never stored.
+    PermissionDenied,
+}
+
+/// A line that stock does not cover.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Shortage {
+    pub line_id: LineId,
+    pub sku_id: SkuId,
+    pub requested: Quantity,
+    pub available: Quantity,
+    /// The item's version.
+    pub version: Version,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Refusal {
+    pub reason: Reason,
+    /// What went wrong: one sentence for each line at fault.
+    pub causes: Vec<String>,
+    /// For [`Reason::InsufficientStock`], the figures behind each cause.
+    pub shortages: Vec<Shortage>,
+}
+
+impl Refusal {
+    pub fn new(reason: Reason, cause: String) -> Self {
+        Self { reason, causes: vec![cause], shortages: Vec::new() }
+    }
+
+    pub(crate) fn insufficient(shortages: Vec<Shortage>) -> Self {
+        let causes = shortages.iter().map(Shortage::to_string).collect();
+        Self { reason: Reason::InsufficientStock, causes, shortages }
+    }
+}
+
+impl fmt::Display for Shortage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { line_id, sku_id, requested, available, version } = self;
+        write!(
+            f,
+            "line {line_id} is short of SKU {sku_id}: requested {requested}, available {available}, version {version}"
+        )
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "location \"{}\", batch \"{}\"", self.0, self.1)
+    }
+}
+
+/// Ends a rule with a refusal.
+macro_rules! refuse {
+    ($reason:ident $(($field:literal))?, $($cause:tt)*) => {
+        return Err($crate::Refusal::new($crate::Reason::$reason $(($field))?, format!($($cause)*)).into())
+    };
+}
+
+pub(crate) use refuse;

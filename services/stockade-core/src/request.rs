@@ -1,0 +1,151 @@
+//! A request, and the decision on it.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use crate::{
+    Change, Key, Label, LineId, LockId, Moment, OwnerId, Quantity, Record, Refusal, RequestId,
+    ReservationId, SkuId, Undecided, WarehouseId, World,
+    rules::{self, Rule},
+    tx::{Stop, Tx},
+};
+
+/// The owners or warehouses that a caller may touch.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Grant<T> {
+    #[default]
+    All,
+    Only(Arc<BTreeSet<T>>),
+}
+
+impl<T: Ord> Grant<T> {
+    pub fn allows(&self, id: &T) -> bool {
+        match self {
+            Self::All => true,
+            Self::Only(ids) => ids.contains(id),
+        }
+    }
+}
+
+/// Who asks, and on behalf of what.
+#[derive(Clone, Debug, Default)]
+pub struct Origin {
+    pub owner_id: OwnerId,
+    pub request_id: RequestId,
+    pub biz_no: Label,
+    pub biz_type: Label,
+    pub operator_id: Label,
+    pub caller: Label,
+    pub traceparent: Label,
+    /// Checked here for reservations, whose warehouse only the stored record tells.
+    pub warehouses: Grant<WarehouseId>,
+}
+
+macro_rules! commands {
+    ($($name:ident),*) => {
+        /// Every operation that changes anything.
+        #[derive(Clone, Debug)]
+        pub enum Command {
+            $($name(rules::$name)),*
+        }
+
+        $(impl From<rules::$name> for Command {
+            fn from(command: rules::$name) -> Self {
+                Self::$name(command)
+            }
+        })*
+
+        impl Command {
+            fn run(&self, tx: &mut Tx) -> Result<(), Stop> {
+                match self {
+                    $(Self::$name(command) => command.run(tx)),*
+                }
+            }
+        }
+    };
+}
+
+commands!(
+    Authorize,
+    Commit,
+    Release,
+    Confirm,
+    Extend,
+    Amend,
+    ShortPick,
+    Expire,
+    Receive,
+    Adjust,
+    Count,
+    Move,
+    LockStock,
+    Unlock,
+    ExpireBatches,
+    DispatchTransfer,
+    ReceiveTransfer,
+    SetSafetyStock,
+    PutProduct,
+    DeleteProduct
+);
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub origin: Origin,
+    pub command: Command,
+}
+
+/// Reserved stock that a release gave back.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Freed {
+    pub line_id: LineId,
+    pub sku_id: SkuId,
+    pub quantity: Quantity,
+}
+
+/// What a caller is told of a request that succeeded, beside its changes.
+#[derive(Clone, Debug, Default)]
+pub struct Reply {
+    /// The reservation, transfer or product that the request was about, as it is afterwards.
+    pub subject: Option<(Key, Record)>,
+    pub freed: Vec<Freed>,
+    pub lock_id: LockId,
+    /// The reservations that moved or went short.
+    pub affected: BTreeSet<ReservationId>,
+}
+
+/// What must be stored for a decision to hold.
+#[derive(Debug, Default)]
+pub struct Effects {
+    /// In key order. `None` removes the record.
+    pub records: Vec<(Key, Option<Record>)>,
+    /// One for each item among the records.
+    pub changes: Vec<Change>,
+}
+
+#[derive(Debug)]
+pub struct Decision {
+    pub result: Result<Reply, Refusal>,
+    /// Empty for a refusal, unless it found a deadline passed: then they are the expiry.
+    pub effects: Effects,
+    /// The warehouse of the reservation that the answer reveals; empty if there is none.
+    pub warehouse_id: WarehouseId,
+}
+
+/// Decides one request against `world`, which it leaves as it is.
+pub fn decide(world: &World, request: &Request, moment: Moment) -> Result<Decision, Undecided> {
+    let mut tx = Tx::new(world, &request.origin, moment);
+    let settled = match request.command.run(&mut tx) {
+        Ok(()) => tx.settle().map(|(reply, effects)| (Ok(reply), effects)),
+        Err(Stop::RefusedAfterExpiry(refusal)) => {
+            tx.settle().map(|(_, effects)| (Err(refusal), effects))
+        }
+        Err(stop) => Err(stop),
+    };
+    let (result, effects) = match settled {
+        Ok(settled) => settled,
+        Err(Stop::Refused(refusal) | Stop::RefusedAfterExpiry(refusal)) => {
+            (Err(refusal), Effects::default())
+        }
+        Err(Stop::Undecided(undecided)) => return Err(undecided),
+    };
+    Ok(Decision { result, effects, warehouse_id: tx.revealed_warehouse })
+}

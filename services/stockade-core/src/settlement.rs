@@ -1,0 +1,185 @@
+//! Turns a request's edits into effects. Every rule ends here, so none can forget an eviction, a
+//! limit, a version or the ledger.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::{
+    Change, ChangeDetail, Counts, Effects, EventId, Item, Key, Kind, Line, LockId, LockIndex,
+    Movement, Need, Quantity, Record, Reply, Reservation, ReservationId, limits,
+    refusal::refuse,
+    tx::{Stop, TORN, Tx},
+};
+
+impl Tx<'_> {
+    pub fn settle(&mut self) -> Result<(Reply, Effects), Stop> {
+        for key in self.edited(Kind::Item) {
+            self.face_facts(&key)?;
+        }
+        let mut named = self.settle_reservations()?;
+        let items = self.edited(Kind::Item);
+        let mut changes = Vec::with_capacity(items.len());
+        for (number, key) in (0..).zip(items) {
+            let reservation_ids = named.remove(&key).unwrap_or_default();
+            changes.push(self.settle_item(key, number, reservation_ids)?);
+        }
+        self.index_locks(&changes)?;
+
+        let mut reply = std::mem::take(&mut self.reply);
+        if let Some(key) = self.subject.take() {
+            reply.subject = self.record(&key)?.cloned().map(|record| (key, record));
+        }
+        Ok((
+            reply,
+            Effects { records: std::mem::take(&mut self.edits).into_iter().collect(), changes },
+        ))
+    }
+
+    fn edited(&self, kind: Kind) -> Vec<Key> {
+        self.edits.keys().filter(|key| key.kind == kind).cloned().collect()
+    }
+
+    /// Raises the version of each edited reservation, and says which items' changes name it.
+    fn settle_reservations(&mut self) -> Result<BTreeMap<Key, Vec<ReservationId>>, Stop> {
+        let mut named = BTreeMap::<_, Vec<_>>::new();
+        for key in self.edited(Kind::Reservation) {
+            let before = self.before(&key)?.and_then(Record::reservation);
+            let is_subject = self.subject.as_ref() == Some(&key);
+            let after = self.edit::<Reservation>(&key)?;
+            after.version += 1;
+            after.close_if_done();
+
+            let old_line = |index: usize| before.and_then(|before| before.lines.get(index));
+            let is_named = |index: usize, line: &Line| is_subject || old_line(index) != Some(line);
+            let items: BTreeSet<_> = (after.lines.iter().enumerate())
+                .filter(|(index, line)| is_named(*index, line))
+                .map(|(_, line)| Key::item(&key.owner_id, &after.warehouse_id, &line.sku_id))
+                .collect();
+            for item in items {
+                named.entry(item).or_default().push(key.reservation_id());
+            }
+        }
+        Ok(named)
+    }
+
+    fn settle_item(
+        &mut self,
+        key: Key,
+        number: u128,
+        reservation_ids: Vec<ReservationId>,
+    ) -> Result<Change, Stop> {
+        let before = self.before(&key)?.and_then(Record::item);
+        let (origin, moment, kind, reason) =
+            (self.origin, self.moment, self.kind, self.reason.clone());
+        let item = self.edit::<Item>(&key)?;
+        item.tidy();
+        let (totals, sku) = (item.totals(), &key.sku_id);
+        if totals.counts.on_hand.max(totals.in_transit) > Quantity::MAX {
+            refuse!(
+                LimitExceeded,
+                "quantity would take SKU {sku} past the largest total, {}",
+                Quantity::MAX
+            );
+        }
+        if item.positions.len() > limits::POSITIONS {
+            refuse!(
+                LimitExceeded,
+                "SKU {sku} would have more than {} non-empty positions",
+                limits::POSITIONS
+            );
+        }
+        if item.locks.len() > limits::LOCKS.max(before.map_or(0, |item| item.locks.len()))
+            && !is_service_lock(item)
+        {
+            refuse!(LimitExceeded, "SKU {sku} would have more than {} locks", limits::LOCKS);
+        }
+        if !item.adds_up() {
+            return Err(TORN);
+        }
+
+        // New items of one request get consecutive numbers, which keeps the ledger's index compact.
+        // Should a number be taken, the ledger's key refuses the commit and another is drawn.
+        let item_no = match before {
+            Some(before) => u128::from(before.last_event_id.item_no().unsigned_abs()),
+            None => (moment.entropy >> 64) + number,
+        };
+        item.last_event_id = EventId::new(item_no, item.version() + 1, moment.entropy);
+        item.last_request_id = origin.request_id.clone();
+        item.last_biz_no = origin.biz_no.clone();
+        item.update_time = item.update_time.max(moment.now);
+        let detail = ChangeDetail {
+            kind,
+            biz_type: origin.biz_type.clone(),
+            operator_id: origin.operator_id.clone(),
+            caller: origin.caller.clone(),
+            traceparent: origin.traceparent.clone(),
+            reason,
+            reservation_ids,
+            totals,
+            movements: movements(before.unwrap_or(&Item::default()), item),
+        };
+        Ok(Change { event_id: item.last_event_id, create_time: item.update_time, detail, key })
+    }
+
+    /// Keeps each lock's list of SKUs in step with the items.
+    fn index_locks(&mut self, changes: &[Change]) -> Result<(), Stop> {
+        let lock_ids = |item: Option<&Item>| -> BTreeSet<LockId> {
+            item.iter().flat_map(|item| &item.locks).map(|lock| lock.lock_id.clone()).collect()
+        };
+        let mut updates = Vec::new();
+        for Change { key, .. } in changes {
+            let (before, after) =
+                (lock_ids(self.before(key)?.and_then(Record::item)), lock_ids(self.get(key)?));
+            for id in before.symmetric_difference(&after) {
+                updates.push((
+                    Key::lock(&key.owner_id, &key.warehouse_id, id),
+                    &key.sku_id,
+                    after.contains(id),
+                ));
+            }
+        }
+        self.require(updates.iter().map(|(key, _, is_added)| {
+            if *is_added { Need::Vacancy(key.clone()) } else { Need::Record(key.clone()) }
+        }))?;
+        for (key, sku, is_added) in updates {
+            let skus = &mut self.edit::<LockIndex>(&key)?.sku_ids;
+            skus.retain(|listed| listed != sku);
+            skus.extend(is_added.then(|| sku.clone()));
+            if skus.len() > limits::LINES {
+                refuse!(
+                    LimitExceeded,
+                    "lock {} would hold more than {} SKUs",
+                    key.id,
+                    limits::LINES
+                );
+            }
+            if skus.is_empty() {
+                self.edits.insert(key, None);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// An expired batch is locked however many locks there are already.
+fn is_service_lock(item: &Item) -> bool {
+    item.locks.last().is_some_and(|lock| lock.kind == crate::LockKind::Expiry)
+}
+
+/// The positions whose quantities differ, found in one pass over the two sorted lists.
+fn movements(before: &Item, after: &Item) -> Vec<Movement> {
+    let (mut old, mut new) =
+        (before.positions.iter().peekable(), after.positions.iter().peekable());
+    let mut movements = Vec::new();
+    while let Some(place) =
+        [old.peek().copied(), new.peek().copied()].into_iter().flatten().map(|p| &p.place).min()
+    {
+        let counts =
+            |next: Option<&crate::Position>| next.map_or_else(Counts::default, |p| p.counts);
+        let before = counts(old.next_if(|position| position.place == *place));
+        let after = counts(new.next_if(|position| position.place == *place));
+        if before != after {
+            movements.push(Movement { place: place.clone(), before, after });
+        }
+    }
+    movements
+}

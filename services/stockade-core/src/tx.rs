@@ -1,0 +1,144 @@
+//! One request's view of the world: what it reads, and its edits until they are settled.
+
+use std::{
+    collections::{BTreeMap, btree_map::Entry},
+    sync::Arc,
+};
+
+use crate::{
+    ChangeKind, Item, Key, LockId, Moment, Need, Origin, Record, Refusal, Reply, SkuId, Text,
+    Undecided, Version, WarehouseId, World, record::Stored, refusal::refuse,
+};
+
+/// Why a rule ended early.
+pub enum Stop {
+    Refused(Refusal),
+    /// The edits so far are a reservation's expiry, and stand despite the refusal. Were they
+    /// dropped, a slow confirm could revive a hold that a caller has been told is gone.
+    RefusedAfterExpiry(Refusal),
+    Undecided(Undecided),
+}
+
+impl From<Refusal> for Stop {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
+}
+
+pub const TORN: Stop = Stop::Undecided(Undecided::Torn);
+
+pub struct Tx<'a> {
+    pub world: &'a World,
+    pub origin: &'a Origin,
+    pub moment: Moment,
+    pub edits: BTreeMap<Key, Option<Record>>,
+    pub kind: ChangeKind,
+    pub reason: Text,
+    /// The record to show in the reply.
+    pub subject: Option<Key>,
+    pub reply: Reply,
+    pub revealed_warehouse: WarehouseId,
+    lock_count: u128,
+}
+
+impl<'a> Tx<'a> {
+    pub fn new(world: &'a World, origin: &'a Origin, moment: Moment) -> Self {
+        Self {
+            world,
+            origin,
+            moment,
+            edits: BTreeMap::new(),
+            kind: ChangeKind::default(),
+            reason: Text::default(),
+            subject: None,
+            reply: Reply::default(),
+            revealed_warehouse: WarehouseId::default(),
+            lock_count: 0,
+        }
+    }
+
+    pub fn item_key(&self, warehouse: &WarehouseId, sku: &SkuId) -> Key {
+        Key::item(&self.origin.owner_id, warehouse, sku)
+    }
+
+    /// Stops until all of `needs` are in the world. Asking together saves round trips.
+    pub fn require(&self, needs: impl IntoIterator<Item = Need>) -> Result<(), Stop> {
+        let is_missing = |need: &Need| match need {
+            Need::Record(key) | Need::Vacancy(key) => !self.world.contains(key),
+            Need::Holders(key) => !self.world.holders.contains_key(key),
+        };
+        let missing: Vec<_> = needs.into_iter().filter(is_missing).collect();
+        if missing.is_empty() { Ok(()) } else { Err(Stop::Undecided(Undecided::Needs(missing))) }
+    }
+
+    pub fn require_items<'s>(
+        &self,
+        warehouse: &WarehouseId,
+        skus: impl IntoIterator<Item = &'s SkuId>,
+    ) -> Result<(), Stop> {
+        self.require(skus.into_iter().map(|sku| Need::Record(self.item_key(warehouse, sku))))
+    }
+
+    /// The record as it was before this request.
+    pub fn before(&self, key: &Key) -> Result<Option<&'a Record>, Stop> {
+        match self.world.slots.get(key) {
+            Some(slot) => Ok(slot.current.as_ref()),
+            None => Err(Stop::Undecided(Undecided::Needs(vec![Need::Record(key.clone())]))),
+        }
+    }
+
+    /// The record with this request's edits.
+    pub fn record(&self, key: &Key) -> Result<Option<&Record>, Stop> {
+        self.edits.get(key).map_or_else(|| self.before(key), |edited| Ok(edited.as_ref()))
+    }
+
+    pub fn get<T: Stored>(&self, key: &Key) -> Result<Option<&T>, Stop> {
+        Ok(self.record(key)?.and_then(T::of).map(Arc::as_ref))
+    }
+
+    /// The record, to be changed; a new one if there is none. An item that is edited gets a change,
+    /// even if no quantity moves.
+    pub fn edit<T: Stored>(&mut self, key: &Key) -> Result<&mut T, Stop> {
+        let before = self.before(key)?;
+        let record = match self.edits.entry(key.clone()) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => entry.insert(before.cloned()),
+        };
+        T::of_mut(record.get_or_insert_with(|| T::default().wrap())).map(Arc::make_mut).ok_or(TORN)
+    }
+
+    pub fn put(&mut self, key: Key, record: impl Stored) {
+        self.edits.insert(key, Some(record.wrap()));
+    }
+
+    pub fn item_version(&self, key: &Key) -> Result<Version, Stop> {
+        Ok(self.get::<Item>(key)?.map_or(0, Item::version))
+    }
+
+    pub fn expect_item_version(&self, key: &Key, expected: Option<Version>) -> Result<(), Stop> {
+        let Some(expected) = expected else { return Ok(()) };
+        expect_version(&format_args!("SKU {}", key.sku_id), self.item_version(key)?, Some(expected))
+    }
+
+    /// An id for a lock that Stockade places itself.
+    pub fn new_lock_id(&mut self, prefix: &str) -> LockId {
+        self.lock_count += 1;
+        LockId::trusted(&format!(
+            "{prefix}-{:032x}",
+            self.moment.entropy.wrapping_add(self.lock_count)
+        ))
+    }
+}
+
+pub fn expect_version(
+    what: &dyn std::fmt::Display,
+    current: Version,
+    expected: Option<Version>,
+) -> Result<(), Stop> {
+    match expected {
+        Some(expected) if expected != current => {
+            refuse!(VersionConflict, "{what} is at version {current}, not the expected {expected}")
+        }
+        _ => Ok(()),
+    }
+}
