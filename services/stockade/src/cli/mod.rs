@@ -1,5 +1,7 @@
 //! The command line: parses it and runs one command.
 
+mod client;
+
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -13,7 +15,10 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    #[command(flatten)]
+    Client(Box<client::Command>),
+}
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
@@ -28,5 +33,7 @@ pub fn main() -> ExitCode {
 
 #[tokio::main]
 async fn run(command: Command) -> anyhow::Result<()> {
-    match command {}
+    match command {
+        Command::Client(command) => command.run().await,
+    }
 }

@@ -1,0 +1,160 @@
+//! Flags that several commands take, and the sending of a write made by hand.
+
+use std::time::Duration;
+
+use clap::Args;
+use jiff::{Span, SpanRelativeTo, tz::TimeZone};
+use tonic::{Response, Status};
+use uuid::Uuid;
+
+use super::{connection::Service, sheet::date};
+
+#[derive(Args)]
+pub struct Owner {
+    /// Whose stock it is
+    #[arg(id = "owner", long, env = "STOCKADE_OWNER", value_name = "OWNER")]
+    pub id: String,
+}
+
+#[derive(Args)]
+pub struct Place {
+    #[command(flatten)]
+    pub owner: Owner,
+    /// Where the stock is
+    #[arg(long, env = "STOCKADE_WAREHOUSE")]
+    pub warehouse: String,
+}
+
+#[derive(Args)]
+pub struct Item {
+    pub sku: String,
+    #[command(flatten)]
+    pub place: Place,
+}
+
+#[derive(Args)]
+pub struct Position {
+    #[command(flatten)]
+    pub item: Item,
+    /// The bin; by default the unnamed one
+    #[arg(long, default_value = "", hide_default_value = true)]
+    pub location: String,
+    /// The batch; by default the unnamed one
+    #[arg(long, default_value = "", hide_default_value = true)]
+    pub batch: String,
+}
+
+// These ignore the variables, so that a leftover one cannot narrow a check unnoticed.
+#[derive(Args)]
+pub struct Selection {
+    /// Only this owner's
+    #[arg(long)]
+    pub owner: Option<String>,
+    /// Only in this warehouse
+    #[arg(long)]
+    pub warehouse: Option<String>,
+    /// Only this SKU
+    #[arg(long)]
+    pub sku: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Limit {
+    /// Print at most this many
+    #[arg(id = "limit", long, value_name = "COUNT")]
+    pub count: Option<usize>,
+}
+
+#[derive(Args)]
+pub struct Justification {
+    /// Why this is done; it is recorded
+    #[arg(long)]
+    pub reason: String,
+    #[command(flatten)]
+    pub operator: Operator,
+}
+
+#[derive(Args)]
+pub struct Operator {
+    /// Who does this; it is recorded
+    #[arg(
+        id = "operator",
+        long,
+        env = "STOCKADE_OPERATOR",
+        value_name = "NAME",
+        default_value = "",
+        hide_default_value = true
+    )]
+    pub id: String,
+}
+
+#[derive(Args)]
+pub struct Paperwork {
+    /// Names this write, so that running it again applies it once; by default a new UUID
+    #[arg(long, default_value_t = Uuid::now_v7().to_string(), hide_default_value = true)]
+    pub request_id: String,
+    /// The business document behind the write
+    #[arg(long, default_value = "", hide_default_value = true)]
+    pub biz_no: String,
+    /// The kind of that document
+    #[arg(long, default_value = "", hide_default_value = true)]
+    pub biz_type: String,
+    #[command(flatten)]
+    pub operator: Operator,
+}
+
+/// Builds a write's request from its `Paperwork`, its `Owner` and its own fields.
+macro_rules! write_request {
+    ($paperwork:expr, $owner:expr, $request:ident { $($fields:tt)* }) => {
+        stockade_api::v1::$request {
+            request_id: $paperwork.request_id.clone(),
+            owner_id: $owner.id,
+            biz_no: $paperwork.biz_no.clone(),
+            biz_type: $paperwork.biz_type.clone(),
+            operator_id: $paperwork.operator.id.clone(),
+            $($fields)*
+        }
+    };
+}
+pub(super) use write_request;
+
+impl Paperwork {
+    /// Sends a write. If its outcome stays unknown, the error says how to settle it.
+    pub async fn send<C: Clone, Q: Clone, A>(
+        &self,
+        service: &Service<C>,
+        method: impl AsyncFn(&mut C, Q) -> Result<Response<A>, Status>,
+        request: Q,
+    ) -> anyhow::Result<A> {
+        service.call(method, request).await.map_err(|error| {
+            if error.outcome_unknown() {
+                let id = &self.request_id;
+                anyhow::anyhow!(
+                    "{error}. The write may have been applied: run it again with --request-id {id}"
+                )
+            } else {
+                error.into()
+            }
+        })
+    }
+}
+
+/// Parses `90s`, `15m`, `1h30m` or `30d`.
+pub fn duration(text: &str) -> Result<Duration, String> {
+    let span = if text == "0" { Ok(Span::new()) } else { text.parse() };
+    span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()))
+        .and_then(Duration::try_from)
+        .map_err(|_| "write a duration such as 90s, 15m, 2h or 30d".to_owned())
+}
+
+/// [`duration`], for a request.
+pub fn wire_duration(text: &str) -> Result<prost_types::Duration, String> {
+    duration(text)?.try_into().map_err(|error| format!("{error}"))
+}
+
+/// Parses a time, or a date as its start in UTC, for a request.
+pub fn wire_time(text: &str) -> Result<prost_types::Timestamp, String> {
+    date::parse(text, None, &TimeZone::UTC).map(date::to_wire).map_err(|_| {
+        "write a date or time such as 2027-03-31 or 2027-03-31T18:00:00+08:00".to_owned()
+    })
+}
