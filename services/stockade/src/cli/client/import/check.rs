@@ -161,10 +161,10 @@ async fn probe_expiries(job: &Job<'_>, rows: &[Row], report: &mut Report) -> any
         match (refusal.reason(), rows) {
             (Some(ErrorReason::VersionConflict), _) => {}
             (Some(ErrorReason::BatchExpiryConflict), [row]) => {
-                report.problems.push(row.problem(format_args!("is refused: {refusal}")))?
+                report.problems.push(row.problem(format_args!("is refused: {refusal}")))?;
             }
             (Some(ErrorReason::BatchExpiryConflict), _) => {
-                suspects.extend(rows.chunks(rows.len().div_ceil(2)))
+                suspects.extend(rows.chunks(rows.len().div_ceil(2)));
             }
             _ => return Err(refusal.into()),
         }

@@ -159,10 +159,10 @@ impl<'a> Historian<'a> {
             trail.moved = true;
             match (mode, &witness) {
                 (Mode::Add, Some(Witness::Settles)) if change.kind() == ChangeKind::Receive => {
-                    trail.added += after - before
+                    trail.added += after - before;
                 }
                 (Mode::Add, Some(Witness::Twin(biz_no))) if after - before == quantity => {
-                    trail.twin = Some(biz_no.clone())
+                    trail.twin = Some(biz_no.clone());
                 }
                 // A corrected count replaces the document's earlier one.
                 (Mode::Count, Some(Witness::Settles)) => trail.settled = false,

@@ -140,7 +140,7 @@ fn read(import: &Import, report: &mut Report) -> anyhow::Result<(Sorter<Row>, u1
     )?;
     if !sheet.ignored_columns().is_empty() {
         progress.suspend(|| {
-            eprintln!("Ignoring the columns {}.", printable(&sheet.ignored_columns().join(", ")))
+            eprintln!("Ignoring the columns {}.", printable(&sheet.ignored_columns().join(", ")));
         });
     }
     let (mut rows, mut digest) = (Sorter::default(), 0_u128);

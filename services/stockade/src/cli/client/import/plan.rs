@@ -83,7 +83,7 @@ pub fn decide(mode: Mode, rows: Vec<Row>, books: &Books, trails: &[Trail]) -> Ve
         match (is_new(mode, row.quantity, on_hand, trail), known) {
             (Err(fault), _) => problems.push(row.problem(fault)),
             (Ok(is_new), Some(known)) if is_new || on_hand.is_positive() => {
-                problems.push(other_expiry(&row, "the books have", *known))
+                problems.push(other_expiry(&row, "the books have", *known));
             }
             (Ok(true), _) => steps.push(Step(row, on_hand)),
             (Ok(false), _) => unchanged += 1,

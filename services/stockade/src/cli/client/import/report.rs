@@ -48,7 +48,7 @@ impl Report {
         } else {
             problems.sorted()?.try_for_each(|problem| {
                 problem.map(|Problem { line, message }| {
-                    eprintln!("line {line}: {}", printable(&message))
+                    eprintln!("line {line}: {}", printable(&message));
                 })
             })
         };

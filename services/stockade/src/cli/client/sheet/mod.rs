@@ -100,7 +100,7 @@ impl<'a> Sheet<'a> {
         let text = DecodeReaderBytesBuilder::new()
             .encoding(dialect.encoding)
             .bom_override(true)
-            .utf8_passthru(true)
+            .utf8_passthru(dialect.encoding.is_none())
             .strip_bom(true)
             .build(file);
         let (records, header) = Records::open(text)?;
