@@ -1,6 +1,6 @@
 //! Takes an order from cart hold through payment, a short pick and packing to shipment.
 //!
-//! Start `stockade dev`, then: `cargo run --example order`
+//! Start `stockade dev`, then: `cargo run --bin order`
 
 use std::{env, time::Duration};
 
