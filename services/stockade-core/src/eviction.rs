@@ -1,9 +1,10 @@
 //! When stock vanishes under reservations, the physical truth wins: they move or go short.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
-    HoldersKey, Item, Key, Lock, LockKind, Need, Place, Quantity, Rank, Reservation, Scope, Text,
+    HoldersKey, Item, Key, Kind, Line, Lock, LockKind, Need, Place, Quantity, Rank, Reservation,
+    Scope, Text, Undecided,
     allocation::total,
     tx::{Stop, TORN, Tx},
 };
@@ -20,6 +21,17 @@ struct Loss {
     quantity: Quantity,
 }
 
+/// One item's eviction, while it runs.
+struct Eviction<'t, 'w> {
+    tx: &'t mut Tx<'w>,
+    key: &'t Key,
+    /// The holders that this group or this request has changed, which the stored lists may lack.
+    unlisted: BTreeMap<Place, Vec<Key>>,
+    losses: BTreeMap<Rank, Vec<Loss>>,
+    /// The positions whose holders have made all the way that they can.
+    settled: BTreeSet<Place>,
+}
+
 impl Tx<'_> {
     /// Locks the item's expired batches, and takes from reservations whatever is no longer there.
     /// It edits the item only if there is something to do.
@@ -31,22 +43,8 @@ impl Tx<'_> {
         if deficits.is_empty() {
             return Ok(());
         }
-        let page = |place: &Place| holders_key(key, place, FIRST_PAGE);
-        self.require(deficits.iter().map(|(place, _)| Need::Holders(Box::new(page(place)))))?;
-        let listed = deficits
-            .iter()
-            .flat_map(|(place, _)| &self.world.holders[&page(place)].reservation_ids);
-        self.require(listed.map(|id| Need::Record(Key::reservation(&key.owner_id, id))))?;
-
-        let mut losses = BTreeMap::<Rank, Vec<Loss>>::new();
-        for (place, deficit) in &deficits {
-            self.evict(key, place, *deficit, &mut losses)?;
-        }
-        // Those who would have been evicted last choose first.
-        for (rank, losses) in losses {
-            self.rehouse(key, &rank, &losses)?;
-        }
-        Ok(())
+        let (unlisted, (losses, settled)) = (self.changed_holders(key)?, Default::default());
+        Eviction { tx: self, key, unlisted, losses, settled }.run(&deficits)
     }
 
     fn lock_expired(&mut self, key: &Key) -> Result<(), Stop> {
@@ -78,24 +76,70 @@ impl Tx<'_> {
         Ok(())
     }
 
-    /// The first holders of a position in the order of eviction, and whether they are all of them.
-    fn holders(&self, key: &Key, place: &Place, limit: u32) -> Result<(Vec<Rank>, bool), Stop> {
-        let page_key = holders_key(key, place, limit);
-        self.require([Need::Holders(Box::new(page_key.clone()))])?;
-        let page = &self.world.holders[&page_key];
-        let listed = || page.reservation_ids.iter().map(|id| Key::reservation(&key.owner_id, id));
-        self.require(listed().map(Need::Record))?;
-
-        // The stored list knows nothing of what this group and this request have changed so far.
+    fn changed_holders(&self, key: &Key) -> Result<BTreeMap<Place, Vec<Key>>, Stop> {
         let in_group = self.world.slots().filter(|(_, slot)| slot.is_changed).map(|(key, _)| key);
-        let changed =
-            in_group.chain(self.edits.keys()).filter(|other| other.owner_id == key.owner_id);
+        let mut holders = BTreeMap::<_, Vec<_>>::new();
+        for changed in in_group.chain(self.edits.keys()) {
+            if (changed.kind, &changed.owner_id) == (Kind::Reservation, &key.owner_id)
+                && let Some(reservation) = self.get::<Reservation>(changed)?
+            {
+                for allocation in lines_on(reservation, key).flat_map(|line| &line.allocations) {
+                    holders.entry(allocation.place.clone()).or_default().push(changed.clone());
+                }
+            }
+        }
+        Ok(holders)
+    }
+}
+
+fn lines_on<'r>(reservation: &'r Reservation, item: &Key) -> impl Iterator<Item = &'r Line> {
+    let is_here = reservation.warehouse_id == item.warehouse_id;
+    reservation.lines.iter().filter(move |line| is_here && line.sku_id == item.sku_id)
+}
+
+impl Eviction<'_, '_> {
+    fn run(mut self, deficits: &[(Place, Quantity)]) -> Result<(), Stop> {
+        // All positions ask together, so that round trips do not grow with their number.
+        let mut needs = Vec::new();
+        for (place, deficit) in deficits {
+            match self.evict(place, *deficit) {
+                Err(Stop::Undecided(Undecided::Needs(more))) => needs.extend(more),
+                other => other?,
+            }
+        }
+        self.tx.require(needs)?;
+
+        // Those who would have been evicted last choose first. Safety stock keeps out new claims
+        // only, so all free stock is theirs to take.
+        let mut free = self.item()?.totals().counts.free();
+        for (rank, losses) in std::mem::take(&mut self.losses) {
+            for loss in &losses {
+                if free.is_positive() {
+                    free -= self.rehouse(&rank, loss)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn item(&self) -> Result<&Item, Stop> {
+        self.tx.get(self.key)?.ok_or(TORN)
+    }
+
+    /// The first holders of a position in the order of eviction, and whether they are all of them.
+    fn holders(&self, place: &Place, limit: u32) -> Result<(Vec<Rank>, bool), Stop> {
+        let Self { tx, key, .. } = self;
+        let page_key = HoldersKey { item: (*key).clone(), place: place.clone(), limit };
+        tx.require([Need::Holders(Box::new(page_key.clone()))])?;
+        let page = &tx.world.holders[&page_key];
+        let listed = || page.reservation_ids.iter().map(|id| Key::reservation(&key.owner_id, id));
+        tx.require(listed().map(Need::Record))?;
+
         let mut ranks = Vec::new();
-        for candidate in listed().chain(changed.cloned()) {
-            let Some(reservation) = self.get::<Reservation>(&candidate)? else { continue };
-            let holds_here = reservation.warehouse_id == key.warehouse_id
-                && (reservation.lines.iter())
-                    .any(|l| l.sku_id == key.sku_id && l.held_at(place).is_positive());
+        for candidate in listed().chain(self.unlisted.get(place).into_iter().flatten().cloned()) {
+            let Some(reservation) = tx.get::<Reservation>(&candidate)? else { continue };
+            let holds_here =
+                lines_on(reservation, key).any(|line| line.held_at(place).is_positive());
             let rank =
                 Rank(reservation.standing(), reservation.create_time, candidate.reservation_id());
             if holds_here && page.cut_at.as_ref().is_none_or(|cut| rank >= *cut) {
@@ -107,46 +151,42 @@ impl Tx<'_> {
         Ok((ranks, page.cut_at.is_none()))
     }
 
-    /// Lets `edit` change a holder together with the item, and names the holder as affected.
+    /// Lets `shift` change a holder's allocations, and names the holder as affected if it does.
+    /// `shift` returns the quantity that it shifted, and so does this.
     fn with_holder(
         &mut self,
-        key: &Key,
         Rank(.., id): &Rank,
-        edit: impl FnOnce(&mut Reservation, &mut Item) -> bool,
-    ) -> Result<(), Stop> {
-        let reservation_key = Key::reservation(&key.owner_id, id);
-        let mut reservation = self.get::<Reservation>(&reservation_key)?.ok_or(TORN)?.clone();
-        if edit(&mut reservation, self.edit(key)?) {
-            self.put(reservation_key, reservation);
-            self.reply.affected.insert(id.clone());
+        shift: impl FnOnce(&mut Reservation, &mut Item) -> Quantity,
+    ) -> Result<Quantity, Stop> {
+        let key = Key::reservation(&self.key.owner_id, id);
+        let mut reservation = self.tx.get::<Reservation>(&key)?.ok_or(TORN)?.clone();
+        let shifted = shift(&mut reservation, self.tx.edit(self.key)?);
+        if shifted.is_positive() {
+            self.tx.put(key, reservation);
+            self.tx.reply.affected.insert(id.clone());
         }
-        Ok(())
+        Ok(shifted)
     }
 
     /// Makes holders of `place` short until they have given up `deficit`.
-    fn evict(
-        &mut self,
-        key: &Key,
-        place: &Place,
-        mut deficit: Quantity,
-        losses: &mut BTreeMap<Rank, Vec<Loss>>,
-    ) -> Result<(), Stop> {
-        let mut limit = FIRST_PAGE;
+    fn evict(&mut self, place: &Place, mut deficit: Quantity) -> Result<(), Stop> {
+        let (sku, mut limit) = (&self.key.sku_id, FIRST_PAGE);
         loop {
-            let (ranks, is_complete) = self.holders(key, place, limit)?;
+            let (ranks, is_complete) = self.holders(place, limit)?;
             for rank in ranks {
-                let losses = losses.entry(rank.clone()).or_default();
-                self.with_holder(key, &rank, |reservation, item| {
+                let mut losses = Vec::new();
+                self.with_holder(&rank, |reservation, item| {
                     let lines = reservation.lines.iter_mut().enumerate().rev();
-                    for (index, line) in lines.filter(|(_, line)| line.sku_id == key.sku_id) {
+                    for (index, line) in lines.filter(|(_, line)| line.sku_id == *sku) {
                         let quantity = line.held_at(place).supply(&mut deficit);
                         if quantity.is_positive() {
                             line.hold(item, place, -quantity);
                             losses.push(Loss { line: index, place: place.clone(), quantity });
                         }
                     }
-                    true
+                    losses.iter().map(|loss| loss.quantity).sum()
                 })?;
+                self.losses.entry(rank).or_default().extend(losses);
                 if deficit.is_zero() {
                     return Ok(());
                 }
@@ -158,54 +198,45 @@ impl Tx<'_> {
         }
     }
 
-    /// Finds other stock for what a holder lost. Safety stock keeps out new claims only.
-    fn rehouse(&mut self, key: &Key, rank: &Rank, losses: &[Loss]) -> Result<(), Stop> {
-        let now = self.moment.now;
-        for loss in losses {
-            let mut wanted = loss.quantity;
-            let take_free = |tx: &mut Self, wanted: &mut Quantity| {
-                tx.with_holder(key, rank, |reservation, item| {
-                    let line = &mut reservation.lines[loss.line];
-                    let picked = line.find_stock(item, *wanted, now);
-                    line.hold_all(item, &picked);
-                    *wanted -= total(&picked);
-                    !picked.is_empty()
-                })
-            };
-            take_free(self, &mut wanted)?;
-            if wanted.is_positive() && self.make_way(key, &loss.place, wanted, rank)? {
-                take_free(self, &mut wanted)?;
-            }
+    /// Finds other stock for what a holder lost, and says how much.
+    fn rehouse(&mut self, rank: &Rank, loss: &Loss) -> Result<Quantity, Stop> {
+        let mut found = self.take_free(rank, loss.line, loss.quantity)?;
+        if found < loss.quantity && self.could_return(rank, loss)? {
+            let room = self.make_way(&loss.place, loss.quantity - found)?;
+            found += self.take_free(rank, loss.line, room)?;
         }
-        Ok(())
+        Ok(found)
     }
 
-    /// Moves other holders of `place` to free stock elsewhere, for a line that cannot use that stock.
-    fn make_way(
-        &mut self,
-        key: &Key,
-        place: &Place,
-        wanted: Quantity,
-        asker: &Rank,
-    ) -> Result<bool, Stop> {
-        let now = self.moment.now;
-        let item = self.get::<Item>(key)?.ok_or(TORN)?;
-        if item.counts_at(place).reserved.is_zero() || !item.totals().counts.free().is_positive() {
-            return Ok(false);
-        }
-        let asking =
-            self.get::<Reservation>(&Key::reservation(&key.owner_id, &asker.2))?.ok_or(TORN)?;
-        let position = item.position(place).ok_or(TORN)?;
-        let could_return =
-            |line: &crate::Line| line.sku_id == key.sku_id && line.wish.accepts(position, now);
-        if !asking.lines.iter().any(|line| line.short.is_positive() && could_return(line)) {
-            return Ok(false);
-        }
-        let mut left = wanted;
-        for rank in self.holders(key, place, NEIGHBOURS)?.0 {
-            self.with_holder(key, &rank, |reservation, item| {
+    fn take_free(&mut self, rank: &Rank, line: usize, wanted: Quantity) -> Result<Quantity, Stop> {
+        let now = self.tx.moment.now;
+        self.with_holder(rank, |reservation, item| {
+            let line = &mut reservation.lines[line];
+            let picked = line.find_stock(item, wanted, now);
+            line.hold_all(item, &picked);
+            total(&picked)
+        })
+    }
+
+    /// Whether the line could have its position back if another holder left it.
+    fn could_return(&self, Rank(.., id): &Rank, loss: &Loss) -> Result<bool, Stop> {
+        let key = Key::reservation(&self.key.owner_id, id);
+        let line = &self.tx.get::<Reservation>(&key)?.ok_or(TORN)?.lines[loss.line];
+        let item = self.item()?;
+        let position = item.position(&loss.place).ok_or(TORN)?;
+        Ok(!self.settled.contains(&loss.place)
+            && position.counts.reserved.is_positive()
+            && line.wish.accepts(position, self.tx.moment.now)
+            && item.totals().counts.free().is_positive())
+    }
+
+    /// Moves up to `wanted` of the claims on `place` to free stock elsewhere, and says how much.
+    fn make_way(&mut self, place: &Place, wanted: Quantity) -> Result<Quantity, Stop> {
+        let (sku, now, mut left) = (&self.key.sku_id, self.tx.moment.now, wanted);
+        for rank in self.holders(place, NEIGHBOURS)?.0 {
+            self.with_holder(&rank, |reservation, item| {
                 let before = left;
-                for line in reservation.lines.iter_mut().filter(|line| line.sku_id == key.sku_id) {
+                for line in reservation.lines.iter_mut().filter(|line| line.sku_id == *sku) {
                     let picked = item.pick(line.held_at(place).min(left), |other| {
                         let is_usable = other.place != *place && line.wish.accepts(other, now);
                         if is_usable { other.counts.free() } else { Quantity::ZERO }
@@ -214,16 +245,13 @@ impl Tx<'_> {
                     line.hold_all(item, &picked);
                     left -= total(&picked);
                 }
-                left < before
+                before - left
             })?;
             if left.is_zero() {
-                break;
+                return Ok(wanted);
             }
         }
-        Ok(left < wanted)
+        self.settled.insert(place.clone());
+        Ok(wanted - left)
     }
-}
-
-fn holders_key(item: &Key, place: &Place, limit: u32) -> HoldersKey {
-    HoldersKey { item: item.clone(), place: place.clone(), limit }
 }

@@ -18,6 +18,8 @@ mod request;
 mod reservation;
 pub mod rules;
 mod settlement;
+#[cfg(test)]
+mod tests;
 mod time;
 mod transfer;
 mod tx;

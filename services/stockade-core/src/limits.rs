@@ -8,7 +8,7 @@ pub const TEXT_BYTES: usize = 1024;
 pub const LINES: usize = 1000;
 /// Non-empty positions of an item.
 pub const POSITIONS: usize = 10_000;
-/// Locks in force on an item.
+/// Locks in force on an item, not counting those on expired batches.
 pub const LOCKS: usize = 10_000;
 /// Movements or affected ids listed in a reply; the rest are counted.
 pub const LISTED: usize = 1000;

@@ -59,15 +59,13 @@ impl Quantity {
     /// Parses a quantity that may carry a sign.
     pub fn parse_signed(text: &str) -> Result<Self, QuantityError> {
         match text.strip_prefix('-') {
+            None if text.is_empty() => Err(QuantityError::Empty),
             Some(rest) => Self::parse_digits(rest).map(Neg::neg),
             None => Self::parse_digits(text.strip_prefix('+').unwrap_or(text)),
         }
     }
 
     fn parse_digits(text: &str) -> Result<Self, QuantityError> {
-        if text.is_empty() {
-            return Err(QuantityError::Empty);
-        }
         let (whole, decimals) = text.split_once('.').unwrap_or((text, "0"));
         let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|b| b.is_ascii_digit());
         if !is_digits(whole) || !is_digits(decimals) {
@@ -230,6 +228,7 @@ mod tests {
             ("-1", Err(Negative)),
             ("+1", Err(Malformed)),
             ("--1", Err(Malformed)),
+            ("-", Err(Malformed)),
             ("1e3", Err(Malformed)),
             ("1,800", Err(Malformed)),
             (".5", Err(Malformed)),

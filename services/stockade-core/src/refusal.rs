@@ -65,6 +65,15 @@ impl Refusal {
     }
 }
 
+/// Refuses a total of `sku` that no quantity could state.
+pub(crate) fn check_total(sku: &SkuId, total: Quantity) -> Result<(), Refusal> {
+    if total <= Quantity::MAX {
+        return Ok(());
+    }
+    let cause = format!("quantity would take SKU {sku} past the largest total, {}", Quantity::MAX);
+    Err(Refusal::new(Reason::LimitExceeded, cause))
+}
+
 impl fmt::Display for Shortage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { line_id, sku_id, requested, available, version } = self;

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     Change, ChangeDetail, Counts, Effects, EventId, Item, Key, Kind, Line, LockId, LockIndex,
-    Movement, Need, Quantity, Record, Reply, Reservation, ReservationId, limits,
-    refusal::refuse,
+    LockKind, Movement, Need, Position, Record, Reply, Reservation, ReservationId, limits,
+    refusal::{check_total, refuse},
     tx::{Stop, TORN, Tx},
 };
 
@@ -45,6 +45,12 @@ impl Tx<'_> {
             let before = self.before(&key)?.and_then(Record::reservation);
             let is_subject = self.subject.as_ref() == Some(&key);
             let after = self.edit::<Reservation>(&key)?;
+            // An evicted holder that got the same stock back has not changed.
+            if !is_subject && before == Some(after) {
+                self.reply.affected.remove(&key.reservation_id());
+                self.edits.remove(&key);
+                continue;
+            }
             after.version += 1;
             after.close_if_done();
 
@@ -73,13 +79,7 @@ impl Tx<'_> {
         let item = self.edit::<Item>(&key)?;
         item.tidy();
         let (totals, sku) = (item.totals(), &key.sku_id);
-        if totals.counts.on_hand.max(totals.in_transit) > Quantity::MAX {
-            refuse!(
-                LimitExceeded,
-                "quantity would take SKU {sku} past the largest total, {}",
-                Quantity::MAX
-            );
-        }
+        check_total(sku, totals.counts.on_hand.max(totals.in_transit))?;
         if item.positions.len() > limits::POSITIONS {
             refuse!(
                 LimitExceeded,
@@ -87,9 +87,8 @@ impl Tx<'_> {
                 limits::POSITIONS
             );
         }
-        if item.locks.len() > limits::LOCKS.max(before.map_or(0, |item| item.locks.len()))
-            && !is_service_lock(item)
-        {
+        // An expired batch is locked however many locks there are already.
+        if item.locks.iter().filter(|lock| lock.kind != LockKind::Expiry).count() > limits::LOCKS {
             refuse!(LimitExceeded, "SKU {sku} would have more than {} locks", limits::LOCKS);
         }
         if !item.adds_up() {
@@ -160,11 +159,6 @@ impl Tx<'_> {
     }
 }
 
-/// An expired batch is locked however many locks there are already.
-fn is_service_lock(item: &Item) -> bool {
-    item.locks.last().is_some_and(|lock| lock.kind == crate::LockKind::Expiry)
-}
-
 /// The positions whose quantities differ, found in one pass over the two sorted lists.
 fn movements(before: &Item, after: &Item) -> Vec<Movement> {
     let (mut old, mut new) =
@@ -173,8 +167,7 @@ fn movements(before: &Item, after: &Item) -> Vec<Movement> {
     while let Some(place) =
         [old.peek().copied(), new.peek().copied()].into_iter().flatten().map(|p| &p.place).min()
     {
-        let counts =
-            |next: Option<&crate::Position>| next.map_or_else(Counts::default, |p| p.counts);
+        let counts = |next: Option<&Position>| next.map_or_else(Counts::default, |p| p.counts);
         let before = counts(old.next_if(|position| position.place == *place));
         let after = counts(new.next_if(|position| position.place == *place));
         if before != after {

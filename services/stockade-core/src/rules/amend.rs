@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     ChangeKind, Item, Key, Line, Quantity, WarehouseId, limits,
-    refusal::refuse,
+    refusal::{check_total, refuse},
     tx::{Stop, Tx},
 };
 
@@ -41,10 +41,15 @@ impl Rule for Amend {
                     lines.push(Line { short: Quantity::ZERO, ..wanted.to_short_line() });
                     lines.len() - 1
                 });
-            if retarget(tx, &key, &warehouse, &mut lines[index], wanted)? {
+            let line = &mut lines[index];
+            let released_before = line.released;
+            if retarget(tx, &key, &warehouse, line, wanted)? {
                 wanted.check_product(tx)?;
                 increased.push(index);
+            } else if line.released > released_before {
+                wanted.check_units(tx)?;
             }
+            check_total(&line.sku_id, line.requested())?;
         }
         if reservation.lines.len() > limits::LINES {
             refuse!(

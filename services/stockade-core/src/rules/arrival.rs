@@ -2,8 +2,9 @@
 
 use super::At;
 use crate::{
-    Batch, BatchNo, Item, Key, Lock, LockId, Need, Place, Quantity, Text, Time, WarehouseId,
-    refusal::refuse,
+    Batch, BatchNo, Item, Key, Lock, LockId, Need, Place, Quantity, Record, Text, Time,
+    WarehouseId,
+    refusal::{check_total, refuse},
     tx::{Stop, Tx},
 };
 
@@ -41,15 +42,18 @@ impl Tx<'_> {
             Some(batch_key) => self.get::<Batch>(batch_key)?.map(|batch| Some(batch.expire_time)),
             None => None,
         };
-        let positions = self.get::<Item>(key)?.map_or(&[][..], |item| &item.positions);
-        let in_stock =
-            || positions.iter().find(|p| p.place.1 == *batch && p.counts.on_hand.is_positive());
+        // Stock that this request has removed counts too, or a correction could shed an expiry.
+        let items = [self.before(key)?.and_then(Record::item), self.get(key)?];
+        let in_stock = || {
+            let mut positions = items.iter().flatten().flat_map(|item| &item.positions);
+            positions.find(|p| p.place.1 == *batch && p.counts.on_hand.is_positive())
+        };
         match (remembered.or_else(|| in_stock().map(|position| position.expire_time)), stated) {
             (Some(known), None) => Ok(known),
             (Some(known), Some(_)) if known == stated => Ok(known),
             (Some(known), Some(_)) => refuse!(
                 BatchExpiryConflict,
-                "batch \"{batch}\" of SKU {} is known in warehouse {} with {} expiry: leave out expire_time, or use another batch_no",
+                "batch \"{batch}\" of SKU {} is known in warehouse {} with {} expiry: goods with a different one need a batch_no of their own",
                 key.sku_id,
                 key.warehouse_id,
                 if known.is_some() { "another" } else { "no" }
@@ -68,6 +72,8 @@ impl Tx<'_> {
         let (expiry, now) = (self.batch_expiry(key, &place.1, expire_time)?, self.moment.now);
         let item = self.edit::<Item>(key)?;
         item.put(place, quantity, expiry, now);
+        // At once, since a later line could hide a sum that had saturated.
+        check_total(&key.sku_id, item.counts_at(place).on_hand)?;
         let Some(lock_id) = lock_id else {
             item.capture(place, quantity, |_| true);
             return Ok(());

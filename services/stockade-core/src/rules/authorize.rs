@@ -94,22 +94,32 @@ impl RequestedLine {
         Line { line_id, sku_id, wish, short: quantity, ..Line::default() }
     }
 
+    fn product<'t>(&self, tx: &'t Tx) -> Result<Option<&'t Product>, Stop> {
+        tx.get(&Key::product(&tx.origin.owner_id, &self.sku_id))
+    }
+
+    /// Refuses a line that its product does not allow to take stock.
     pub(super) fn check_product(&self, tx: &Tx) -> Result<(), Stop> {
-        let Self { sku_id, quantity, .. } = self;
-        let product = tx.get::<Product>(&Key::product(&tx.origin.owner_id, sku_id))?;
-        match product.map(|product| &product.fields) {
-            Some(None) => refuse!(ProductUnavailable, "product {sku_id} is deleted"),
+        let sku = &self.sku_id;
+        match self.product(tx)?.map(|product| &product.fields) {
+            Some(None) => refuse!(ProductUnavailable, "product {sku} is deleted"),
             Some(Some(fields)) if fields.disabled => {
-                refuse!(ProductUnavailable, "product {sku_id} is disabled")
+                refuse!(ProductUnavailable, "product {sku} is disabled")
             }
-            Some(Some(fields)) if fields.whole_units && !quantity.is_whole() => {
-                refuse!(
-                    ProductUnavailable,
-                    "product {sku_id} is sold in whole units, and {quantity} is not one"
-                )
-            }
-            _ => Ok(()),
+            _ => self.check_units(tx),
         }
+    }
+
+    pub(super) fn check_units(&self, tx: &Tx) -> Result<(), Stop> {
+        let Self { sku_id, quantity, .. } = self;
+        let fields = self.product(tx)?.and_then(|product| product.fields.as_ref());
+        if fields.is_some_and(|fields| fields.whole_units) && !quantity.is_whole() {
+            refuse!(
+                ProductUnavailable,
+                "product {sku_id} is sold in whole units, and {quantity} is not one"
+            );
+        }
+        Ok(())
     }
 }
 

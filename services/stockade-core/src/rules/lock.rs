@@ -28,6 +28,7 @@ impl Rule for LockStock {
             refuse!(LockExists, "lock {} is still in force: use another lock_id", self.lock_id);
         }
         (tx.kind, tx.reason) = (ChangeKind::Lock, self.reason.clone());
+        tx.face_facts(&key)?;
 
         let (kind, wanted) = match self.quantity {
             Portion::All => (LockKind::Standing, Quantity::MAX),

@@ -1,5 +1,7 @@
 //! `MoveStock`: moves free stock, or claimed stock with its claim.
 
+use std::collections::BTreeSet;
+
 use super::{At, Rule, line_number, target::line_index};
 use crate::{
     ChangeKind, Item, Key, LineId, LocationId, LockId, Need, Place, Quantity, Reservation,
@@ -48,6 +50,9 @@ impl Rule for Move {
             tx.check_active(&key)?;
         }
         tx.kind = ChangeKind::Move;
+        for key in items.iter().collect::<BTreeSet<_>>() {
+            tx.face_facts(key)?;
+        }
         for (index, (line, key)) in self.lines.iter().zip(&items).enumerate() {
             line.run(tx, index, key)?;
         }
@@ -65,12 +70,9 @@ impl MoveLine {
         item.put(to, quantity, source.expire_time, source.receive_time);
 
         match &self.claim {
-            Claim::Free => tx.check_covered(
-                line_number(index),
-                key,
-                quantity,
-                source.counts.free().max(Quantity::ZERO),
-            )?,
+            Claim::Free => {
+                tx.check_covered(line_number(index), key, quantity, source.counts.free())?;
+            }
             Claim::Reservation(id, line_id) => {
                 self.move_allocations(
                     tx,
@@ -94,7 +96,12 @@ impl MoveLine {
             }
         }
         // Stock that a lock has let go of stays free while it moves within that lock's scope.
-        tx.edit::<Item>(key)?.capture(to, quantity, |lock| !lock.scope.matches(from));
+        let item = tx.edit::<Item>(key)?;
+        item.capture(to, quantity, |lock| !lock.scope.matches(from));
+        // A reservation loses captured stock now, before a later line can move it on.
+        if item.counts_at(to).free() < Quantity::ZERO {
+            tx.face_facts(key)?;
+        }
         Ok(())
     }
 

@@ -1,0 +1,315 @@
+//! Random commands on few, scarce items. Most aim at what is in the store, so that they succeed.
+
+use fastrand::Rng;
+
+use super::{
+    commands::{amount, id, seconds},
+    store::{Store, items, reservations},
+};
+use crate::{
+    Command, Line, LineId, LockId, Place, ProductFields, Quantity, ReservationId, Scope,
+    ShortagePolicy, SkuId, Text, Time, TransferId, Version, WarehouseId, Wish,
+    rules::{
+        Adjust, AdjustLine, Amend, At, Authorize, Claim, Commit, CommitLine, Confirm, Count,
+        CountLine, DeleteProduct, DispatchLine, DispatchTransfer, Expire, ExpireBatches, Extend,
+        LockStock, Move, MoveLine, Portion, PutProduct, Receive, ReceiveLine, ReceiveTransfer,
+        ReceiveTransferLine, Release, ReleaseLine, RequestedLine, SetSafetyStock, ShortPick,
+        Target, Unlock, line_number,
+    },
+};
+
+pub struct Generator<'a> {
+    rng: &'a mut Rng,
+    store: &'a Store,
+    warehouse: WarehouseId,
+}
+
+pub fn command(rng: &mut Rng, store: &Store) -> Command {
+    let warehouse = id(if rng.u8(..8) == 0 { "west" } else { "east" });
+    let mut generator = Generator { rng, store, warehouse };
+    match generator.rng.u8(..20) {
+        0..5 => generator.authorize().into(),
+        5..11 => generator.on_a_reservation(),
+        11..14 => generator.receive().into(),
+        14..19 => generator.on_the_floor(),
+        _ => generator.elsewhere(),
+    }
+}
+
+impl Generator<'_> {
+    fn one_in(&mut self, odds: u8) -> bool {
+        self.rng.u8(..odds) == 0
+    }
+
+    fn maybe<T>(&mut self, odds: u8, make: impl FnOnce(&mut Self) -> T) -> Option<T> {
+        self.one_in(odds).then(|| make(self))
+    }
+
+    /// Usually one of `known`, if there are any.
+    fn aim<T>(&mut self, known: impl Iterator<Item = T>) -> Option<T> {
+        let known: Vec<_> = known.collect();
+        self.rng.choice(known).filter(|_| !self.one_in(12))
+    }
+
+    fn several<T>(&mut self, mut make: impl FnMut(&mut Self) -> T) -> Vec<T> {
+        let count = if self.one_in(2) { 1 } else { self.rng.usize(1..4) };
+        (0..count).map(|_| make(self)).collect()
+    }
+
+    fn word<T: std::str::FromStr<Err: std::fmt::Debug>>(&mut self, words: &[&str]) -> T {
+        id(words[self.rng.usize(..words.len())])
+    }
+
+    fn quantity(&mut self) -> Quantity {
+        self.word(&["0.5", "1", "1", "1", "2", "2", "3", "5"])
+    }
+
+    fn portion(&mut self) -> Portion<Quantity> {
+        self.maybe(2, Self::quantity).map_or(Portion::All, Portion::Part)
+    }
+
+    fn version(&mut self) -> Option<Version> {
+        self.maybe(25, |g| g.rng.u64(..3))
+    }
+
+    fn sku(&mut self) -> SkuId {
+        self.word(&["X", "X", "Y"])
+    }
+
+    fn any_position(&mut self) -> At {
+        let place = Place(self.word(&["", "A", "B"]), self.word(&["", "", "p", "q"]));
+        At { sku_id: self.sku(), place }
+    }
+
+    fn position(&mut self) -> At {
+        let warehouse = self.warehouse.clone();
+        let here = items(&self.store.records).filter(|(key, _)| key.warehouse_id == warehouse);
+        let stocked = here.flat_map(|(key, item)| {
+            item.positions.iter().map(|p| At { sku_id: key.sku_id.clone(), place: p.place.clone() })
+        });
+        self.aim(stocked).unwrap_or_else(|| self.any_position())
+    }
+
+    fn scope(&mut self, Place(location, batch): Place) -> Scope {
+        Scope { location_id: self.maybe(3, |_| location), batch_no: self.maybe(3, |_| batch) }
+    }
+
+    fn expiry(&mut self) -> Option<Time> {
+        self.maybe(6, |g| g.store.now + seconds(g.rng.u64(..150)))
+    }
+
+    fn new_lock(&mut self) -> LockId {
+        self.word(&["k", "l", "m", "n"])
+    }
+
+    /// A lock, and a position at which it may hold something.
+    fn lock(&mut self) -> (LockId, At) {
+        let locks = items(&self.store.records)
+            .flat_map(|(key, item)| item.locks.iter().map(move |lock| (key, lock)));
+        let Some((key, lock)) = self.aim(locks) else { return (self.new_lock(), self.position()) };
+        self.warehouse = key.warehouse_id.clone();
+        let place = self.rng.choice(&lock.holdings).map(|(place, _)| place.clone());
+        (lock.lock_id.clone(), At { sku_id: key.sku_id.clone(), place: place.unwrap_or_default() })
+    }
+
+    fn any_reservation(&mut self) -> ReservationId {
+        id(&format!("r{}", self.rng.u8(..150)))
+    }
+
+    fn reservation(&mut self) -> (ReservationId, Vec<Line>) {
+        let active = reservations(&self.store.records).filter(|(_, r)| r.is_active());
+        let Some((key, found)) = self.aim(active) else { return (self.any_reservation(), vec![]) };
+        self.warehouse = found.warehouse_id.clone();
+        (key.reservation_id(), found.lines.clone())
+    }
+
+    /// One of `lines`, and a position at which it may hold something.
+    fn line(&mut self, lines: &[Line]) -> (LineId, At) {
+        let Some(line) = self.aim(lines.iter()) else {
+            return (line_number(self.rng.usize(..5)), self.position());
+        };
+        let held = self.aim(line.allocations.iter()).map(|allocation| allocation.place.clone());
+        let place = held.unwrap_or_else(|| self.position().place);
+        (line.line_id.clone(), At { sku_id: line.sku_id.clone(), place })
+    }
+
+    fn requested(&mut self, line_id: LineId, At { sku_id, place }: At) -> RequestedLine {
+        let wish =
+            Wish { scope: self.scope(place), min_shelf_life: self.maybe(8, |_| seconds(40)) };
+        let (quantity, expected_version) = (self.quantity(), self.version());
+        RequestedLine { line_id, sku_id, quantity, wish, expected_version }
+    }
+
+    fn authorize(&mut self) -> Authorize {
+        use ShortagePolicy::{AllOrNothing, AsAvailable, WholeLines};
+        let wanted = self.several(Self::position).into_iter().enumerate();
+        Authorize {
+            lines: wanted.map(|(index, at)| self.requested(line_number(index), at)).collect(),
+            warehouse_id: self.warehouse.clone(),
+            reservation_id: self.any_reservation(),
+            ttl: self.maybe(2, |g| seconds(g.rng.u64(1..60))),
+            policy: self.rng.choice([AllOrNothing, AsAvailable, WholeLines]).unwrap(),
+        }
+    }
+
+    fn on_a_reservation(&mut self) -> Command {
+        let (reservation_id, lines) = self.reservation();
+        let target =
+            Target { reservation_id: reservation_id.clone(), expected_version: self.version() };
+        let mut parts = self.several(|g| g.line(&lines));
+        match self.rng.u8(..12) {
+            0..3 => {
+                let parts = parts.into_iter().map(|(line_id, held)| {
+                    let place = self.maybe(2, Self::position).unwrap_or(held).place;
+                    CommitLine { line_id, quantity: self.quantity(), scope: self.scope(place) }
+                });
+                let part = Portion::Part(parts.collect());
+                let lines = if self.one_in(3) { Portion::All } else { part };
+                Commit { target, lines, release_remainder: self.one_in(4) }.into()
+            }
+            3..5 => {
+                let parts = parts.into_iter();
+                let parts =
+                    parts.map(|(line_id, _)| ReleaseLine { line_id, quantity: self.quantity() });
+                let part = Portion::Part(parts.collect());
+                let lines = if self.one_in(3) { Portion::All } else { part };
+                Release { target, lines, allow_missing: self.one_in(2) }.into()
+            }
+            5 if self.one_in(2) => Confirm { target }.into(),
+            5 => Extend { target, ttl: seconds(self.rng.u64(1..60)) }.into(),
+            6 => Expire { reservation_id }.into(),
+            7 => {
+                let (line_id, At { place, .. }) = parts.remove(0);
+                ShortPick { target, line_id, place }.into()
+            }
+            8 | 9 => {
+                parts.sort_by(|a, b| a.0.cmp(&b.0));
+                parts.dedup_by(|a, b| a.0 == b.0);
+                let lines = parts.into_iter().map(|(line_id, at)| {
+                    let line = self.requested(line_id, at);
+                    if self.one_in(6) {
+                        RequestedLine { quantity: Quantity::ZERO, ..line }
+                    } else {
+                        line
+                    }
+                });
+                Amend { target, lines: lines.collect() }.into()
+            }
+            _ => {
+                let (line_id, at) = parts.remove(0);
+                let claim = Claim::Reservation(reservation_id, self.maybe(2, |_| line_id));
+                self.carry(at, &claim).into()
+            }
+        }
+    }
+
+    /// Each line goes on from where the one before ended.
+    fn carry(&mut self, mut at: At, claim: &Claim) -> Move {
+        let quantity = self.quantity();
+        let lines = self.several(|g| {
+            let (from, claim) = (at.clone(), claim.clone());
+            at.place.0 = g.any_position().place.0;
+            MoveLine { at: from, to_location_id: at.place.0.clone(), quantity, claim }
+        });
+        Move { warehouse_id: self.warehouse.clone(), lines }
+    }
+
+    fn receive(&mut self) -> Receive {
+        let lines = self.several(|g| ReceiveLine {
+            at: g.any_position(),
+            quantity: g.quantity() + g.quantity(),
+            expire_time: g.expiry(),
+            lock_id: g.maybe(8, Self::new_lock),
+            expected_version: g.version(),
+        });
+        Receive { warehouse_id: self.warehouse.clone(), lines }
+    }
+
+    fn on_the_floor(&mut self) -> Command {
+        let (warehouse_id, reason) = (self.warehouse.clone(), Text::trusted("audit"));
+        match self.rng.u8(..12) {
+            0 | 1 => {
+                let lines = self.several(|g| AdjustLine {
+                    at: g.position(),
+                    delta: if g.one_in(3) { g.quantity() } else { -g.quantity() },
+                    expected_version: g.version(),
+                });
+                Adjust { warehouse_id, reason, lines }.into()
+            }
+            2 | 3 => {
+                let mut lines = self.several(|g| CountLine {
+                    at: g.maybe(4, Self::any_position).unwrap_or_else(|| g.position()),
+                    counted: amount(g.rng.u8(..5)),
+                    expected_on_hand: g.maybe(8, Self::quantity),
+                    expire_time: g.expiry(),
+                });
+                lines.sort_by_key(|line| (line.at.sku_id.clone(), line.at.place.clone()));
+                lines.dedup_by(|a, b| a.at == b.at);
+                Count { warehouse_id, lines }.into()
+            }
+            4 => {
+                let at = self.position();
+                self.carry(at, &Claim::Free).into()
+            }
+            5 => {
+                let (lock_id, at) = self.lock();
+                self.carry(at, &Claim::Lock(lock_id)).into()
+            }
+            6 | 7 => {
+                let At { sku_id, place } = self.position();
+                let (lock_id, scope, quantity) =
+                    (self.new_lock(), self.scope(place), self.portion());
+                LockStock { warehouse_id, lock_id, reason, sku_id, scope, quantity }.into()
+            }
+            8..11 => {
+                let (lock_id, at) = self.lock();
+                let (warehouse_id, sku_id) = (self.warehouse.clone(), self.maybe(3, |_| at.sku_id));
+                let (quantity, write_off) = (self.portion(), self.one_in(3));
+                Unlock { warehouse_id, lock_id, sku_id, quantity, write_off }.into()
+            }
+            _ => ExpireBatches { warehouse_id, sku_id: self.sku() }.into(),
+        }
+    }
+
+    /// Transfers, safety stock and products.
+    fn elsewhere(&mut self) -> Command {
+        let (warehouse_id, sku_id) = (self.warehouse.clone(), self.sku());
+        let transfer_id: TransferId = self.word(&["s", "t", "u", "v"]);
+        match self.rng.u8(..24) {
+            0..8 => {
+                let to_warehouse_id = id(if warehouse_id == id("east") { "west" } else { "east" });
+                let lines =
+                    self.several(|g| DispatchLine { at: g.position(), quantity: g.quantity() });
+                DispatchTransfer { warehouse_id, transfer_id, to_warehouse_id, lines }.into()
+            }
+            8..17 => self.deliver(transfer_id).into(),
+            17..19 => {
+                SetSafetyStock { warehouse_id, sku_id, quantity: amount(self.rng.u8(..3)) }.into()
+            }
+            19 => DeleteProduct { sku_id, expected_version: self.version() }.into(),
+            _ => {
+                let (disabled, whole_units) = (self.one_in(6), self.one_in(3));
+                let fields = ProductFields { disabled, whole_units, ..ProductFields::default() };
+                PutProduct { sku_id, fields, expected_version: self.version() }.into()
+            }
+        }
+    }
+
+    fn deliver(&mut self, transfer_id: TransferId) -> ReceiveTransfer {
+        let (warehouse_id, close) = (self.warehouse.clone(), self.one_in(4));
+        let records = self.store.records.iter();
+        let transfers = records.filter_map(|(key, record)| Some((key, record.transfer()?)));
+        let Some((key, transfer)) = self.aim(transfers) else {
+            return ReceiveTransfer { warehouse_id, transfer_id, lines: Vec::new(), close: true };
+        };
+        let lines = self.several(|g| {
+            let mut at = g.any_position();
+            if let Some(line) = g.aim(transfer.lines.iter()) {
+                (at.sku_id, at.place.1) = (line.sku_id.clone(), line.batch_no.clone());
+            }
+            ReceiveTransferLine { at, quantity: g.quantity(), lock_id: g.maybe(6, Self::new_lock) }
+        });
+        let warehouse_id = transfer.to_warehouse_id.clone();
+        ReceiveTransfer { warehouse_id, transfer_id: id(&key.id), lines, close }
+    }
+}

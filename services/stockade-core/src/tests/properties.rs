@@ -1,0 +1,107 @@
+//! Seeded random histories of every command, with time passing. [`Store`] checks the invariants.
+
+use std::collections::BTreeSet;
+
+use fastrand::Rng;
+
+use super::{
+    commands::{cart, receive, reserve},
+    generator,
+    store::Store,
+};
+use crate::{Command, Decision, Moment, Request};
+
+const STEPS: usize = 150;
+
+/// Prints itself if its test fails.
+struct History {
+    seed: u64,
+    requests: Vec<(Request, Moment)>,
+    decisions: Vec<Decision>,
+    store: Store,
+}
+
+impl Drop for History {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            for (request, moment) in &self.requests {
+                eprintln!("{:?}: {:?}", moment.now, request.command);
+            }
+            eprintln!("seed {}", self.seed);
+        }
+    }
+}
+
+impl History {
+    fn run(&mut self, command: impl Into<Command>) {
+        let request = self.store.request(command);
+        self.requests.push(request.clone());
+        self.decisions.push(self.store.run_request(&request));
+    }
+
+    fn random(seed: u64) -> Self {
+        let mut rng = Rng::with_seed(seed);
+        let mut history =
+            Self { seed, requests: vec![], decisions: vec![], store: Store::default() };
+        // Some start with more holders at one position than eviction's first page lists.
+        if seed.is_multiple_of(4) {
+            history.run(receive("X/A", 30));
+            for holder in 0..30 {
+                let (id, lines) =
+                    (format!("r{holder}"), [(if rng.bool() { "X" } else { "X/A" }, 1)]);
+                history.run(if rng.bool() { cart(&id, &lines) } else { reserve(&id, &lines) });
+            }
+        }
+        for _ in 0..STEPS {
+            if rng.u8(..25) == 0 {
+                history.store.wait(rng.u64(..30));
+            }
+            let command = generator::command(&mut rng, &history.store);
+            history.run(command);
+        }
+        history
+    }
+}
+
+/// The variant's name in a `Debug` form.
+fn name(value: &impl std::fmt::Debug) -> String {
+    format!("{value:?}").chars().take_while(char::is_ascii_alphabetic).collect()
+}
+
+#[test]
+fn random_histories_keep_the_invariants() {
+    let (mut granted, mut refused, mut evictions) = (BTreeSet::new(), BTreeSet::new(), 0);
+    for seed in 0..200 {
+        let history = History::random(seed);
+        for ((request, _), decision) in history.requests.iter().zip(&history.decisions) {
+            match &decision.result {
+                Ok(reply) => {
+                    granted.insert(name(&request.command));
+                    evictions += usize::from(!reply.affected.is_empty());
+                }
+                Err(refusal) => drop(refused.insert(name(&refusal.reason))),
+            }
+        }
+    }
+    // The histories prove little unless they reach every command, and every reason but the limits
+    // and permissions.
+    assert_eq!((granted.len(), refused.len()), (20, 21), "{granted:?}, {refused:?}");
+    assert!(evictions > 500, "only {evictions} evictions");
+}
+
+#[test]
+fn deciding_in_groups_is_the_same_as_one_by_one() {
+    for seed in 1000..1100 {
+        let history = History::random(seed);
+        let (mut rng, mut store) = (Rng::with_seed(seed), Store::default());
+        let (mut rest, mut decisions) = (history.requests.as_slice(), Vec::new());
+        while !rest.is_empty() {
+            let group = rest.split_off(..rng.usize(1..=rest.len().min(40))).unwrap();
+            decisions.extend(store.run_group(group));
+        }
+        for (step, (grouped, alone)) in decisions.iter().zip(&history.decisions).enumerate() {
+            assert_eq!(format!("{grouped:?}"), format!("{alone:?}"), "step {step}");
+        }
+        assert_eq!(store.records, history.store.records);
+    }
+}

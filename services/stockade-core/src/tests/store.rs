@@ -1,0 +1,133 @@
+//! Plays the database and the committer: supplies what a rule needs, and keeps what it decides.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use super::{commands::OWNER, invariants};
+use crate::{
+    Command, Decision, Holders, HoldersKey, Item, Key, Kind, Moment, Need, Origin, OwnerId, Rank,
+    Record, Request, RequestId, Reservation, Time, Undecided, World, decide,
+};
+
+pub type Records = BTreeMap<Key, Record>;
+
+pub fn items(records: &Records) -> impl Iterator<Item = (&Key, &Item)> {
+    records.iter().filter_map(|(key, record)| Some((key, record.item()?)))
+}
+
+pub fn reservations(records: &Records) -> impl Iterator<Item = (&Key, &Reservation)> {
+    records.iter().filter_map(|(key, record)| Some((key, record.reservation()?)))
+}
+
+#[derive(Default)]
+pub struct Store {
+    pub records: Records,
+    pub now: Time,
+    requests: u64,
+    /// What the last group cost.
+    pub reads: Reads,
+}
+
+#[derive(Debug, Default)]
+pub struct Reads {
+    pub round_trips: usize,
+    pub reservations: usize,
+}
+
+impl Store {
+    pub fn wait(&mut self, seconds: u64) {
+        self.now = self.now + Duration::from_secs(seconds);
+    }
+
+    /// Makes a request of `command`, a second after the one before.
+    pub fn request(&mut self, command: impl Into<Command>) -> (Request, Moment) {
+        self.wait(1);
+        self.requests += 1;
+        let origin = Origin {
+            owner_id: OwnerId::trusted(OWNER),
+            request_id: RequestId::trusted(&format!("request-{}", self.requests)),
+            ..Origin::default()
+        };
+        let entropy = fastrand::Rng::with_seed(self.requests).u128(..);
+        (Request { origin, command: command.into() }, Moment { now: self.now, entropy })
+    }
+
+    pub fn run(&mut self, command: impl Into<Command>) -> Decision {
+        let request = self.request(command);
+        self.run_request(&request)
+    }
+
+    /// Decides one request, and checks the invariants.
+    pub fn run_request(&mut self, request: &(Request, Moment)) -> Decision {
+        let before = self.records.clone();
+        let decision = self.run_group(std::slice::from_ref(request)).remove(0);
+        invariants::check(&before, request, &decision, &self.records);
+        decision
+    }
+
+    /// Decides requests in one world, and stores nothing until the last is decided.
+    pub fn run_group(&mut self, group: &[(Request, Moment)]) -> Vec<Decision> {
+        self.reads = Reads::default();
+        let mut world = World::default();
+        let mut decisions = Vec::new();
+        for (request, moment) in group {
+            let decision = loop {
+                match decide(&world, request, *moment) {
+                    Ok(decision) => break decision,
+                    Err(Undecided::Needs(needs)) => self.supply(&mut world, needs),
+                    Err(Undecided::Torn) => panic!("torn on a consistent world: {request:?}"),
+                }
+            };
+            world.apply(decision.effects.records.iter().cloned());
+            decisions.push(decision);
+        }
+        for (key, slot) in world.slots().filter(|(_, slot)| slot.is_changed) {
+            match &slot.current {
+                Some(record) => self.records.insert(key.clone(), record.clone()),
+                None => self.records.remove(key),
+            };
+        }
+        decisions
+    }
+
+    fn supply(&mut self, world: &mut World, needs: Vec<Need>) {
+        self.reads.round_trips += 1;
+        let known = |world: &World| world.slots.len() + world.holders.len();
+        let known_before = known(world);
+        for need in needs {
+            match need {
+                Need::Record(key) | Need::Vacancy(key) => {
+                    self.reads.reservations += usize::from(key.kind == Kind::Reservation);
+                    let record = self.records.get(&key).cloned();
+                    world.supply(key, record);
+                }
+                Need::Holders(key) => {
+                    let holders = self.holders(&key);
+                    world.supply_holders(*key, holders);
+                }
+            }
+        }
+        assert!(known(world) > known_before, "a rule asked only for what it already had");
+    }
+
+    fn holders(&self, HoldersKey { item, place, limit }: &HoldersKey) -> Holders {
+        let mut ranks = Vec::new();
+        for (key, reservation) in reservations(&self.records) {
+            if (&key.owner_id, &reservation.warehouse_id) == (&item.owner_id, &item.warehouse_id) {
+                let holds = reservation.holds().into_iter();
+                ranks.extend(
+                    holds
+                        .filter(|hold| *hold.sku_id == item.sku_id && hold.place == Some(place))
+                        .map(|hold| {
+                            Rank(hold.standing, reservation.create_time, key.reservation_id())
+                        }),
+                );
+            }
+        }
+        ranks.sort_by(|a, b| b.cmp(a));
+        ranks.truncate(*limit as usize);
+        Holders {
+            cut_at: ranks.get(*limit as usize - 1).cloned(),
+            reservation_ids: ranks.into_iter().map(|Rank(.., id)| id).collect(),
+        }
+    }
+}
