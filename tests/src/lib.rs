@@ -1,3 +1,4 @@
 //! What the end-to-end tests, the torture run and the benchmark share.
 
 pub mod harness;
+pub mod relay;

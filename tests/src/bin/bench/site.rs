@@ -1,0 +1,125 @@
+//! One scenario's deployment: its own database and replicas, and measuring on them.
+
+use std::{
+    cell::RefCell,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, ensure};
+use sqlx::{AssertSqlSafe, Connection, PgConnection};
+use stockade_api::v1::{DeliveryState, ExplainStockRequest};
+use stockade_tests::harness::{self, OWNER, Replica, WAREHOUSE};
+use tokio::time::{sleep, timeout};
+
+use crate::{
+    bench::Bench,
+    link::Call,
+    load::{Load, Measured, Turn},
+    usage::{Cpu, resident_mib},
+};
+
+const LONGEST_DRAIN: Duration = Duration::from_mins(5);
+
+pub struct Site<'a> {
+    bench: &'a Bench,
+    url: String,
+    /// The first one.
+    pub replica: Replica,
+    replicas: RefCell<Vec<Replica>>,
+}
+
+impl<'a> Site<'a> {
+    pub async fn open(bench: &'a Bench, url: String) -> Self {
+        let replica = bench.stack.add_replica(&[("STOCKADE_DATABASE_URL", &url)]).await;
+        Self { bench, url, replicas: RefCell::new(vec![replica.clone()]), replica }
+    }
+
+    pub async fn add_replica(&self, env: &[(&str, &str)]) -> Replica {
+        let env = [&[("STOCKADE_DATABASE_URL", self.url.as_str())], env].concat();
+        let replica = self.bench.stack.add_replica(&env).await;
+        self.replicas.borrow_mut().push(replica.clone());
+        replica
+    }
+
+    pub async fn connect(&self) -> Result<PgConnection> {
+        Ok(PgConnection::connect(&self.url).await?)
+    }
+
+    pub async fn execute(&self, sql: &str) -> Result<()> {
+        sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut self.connect().await?).await?;
+        Ok(())
+    }
+
+    /// The usual load on the first replica.
+    pub fn load(&self) -> Load {
+        Load::new(&self.replica, self.bench.time())
+    }
+
+    /// Makes calls that set a scenario up, and lets the feed catch up with them.
+    pub async fn prepare(&self, calls: u64, next: impl Fn(Turn) -> Call) -> Result<()> {
+        self.bench.report.step("preparing");
+        Load::exactly(&self.replica, calls).run(next).await?;
+        self.drain().await.map(drop)
+    }
+
+    /// Runs a load, and adds what it cost.
+    pub async fn measure(&self, load: &Load, next: impl Fn(Turn) -> Call) -> Result<Measured> {
+        self.bench.report.step("measuring");
+        let replicas = self.replicas.borrow().clone();
+        let cpu = || self.bench.options.cpu.then(|| Cpu::so_far(&self.bench.stack, &replicas));
+        let before = cpu();
+        let mut measured = load.run(next).await?;
+        measured.cpu = cpu().zip(before).map(|(now, before)| now.per_call(before, measured.sent));
+        measured.resident_mib = self.resident_mib();
+        Ok(measured)
+    }
+
+    /// [`measure`](Self::measure), and then how far behind the feed and Redis were.
+    pub async fn measure_writes(
+        &self,
+        load: &Load,
+        next: impl Fn(Turn) -> Call,
+    ) -> Result<Measured> {
+        let mut measured = self.measure(load, next).await?;
+        measured.drain = Some(self.drain().await?);
+        Ok(measured)
+    }
+
+    pub fn resident_mib(&self) -> Option<f64> {
+        (self.replicas.borrow().iter())
+            .filter_map(|replica| resident_mib(replica.server().process().pid()))
+            .max_by(f64::total_cmp)
+    }
+
+    /// How long one more write takes to reach Redis. The feed is in order, so all others have then.
+    pub async fn drain(&self) -> Result<Duration> {
+        const MARKER: &str = "drain-marker";
+        self.bench.report.step("draining the feed");
+        let start = Instant::now();
+        self.replica.send(harness::receive(MARKER, 1)).await?;
+        let explain = ExplainStockRequest {
+            owner_id: OWNER.into(),
+            warehouse_id: WAREHOUSE.into(),
+            sku_id: MARKER.into(),
+        };
+        let delivered = async {
+            loop {
+                let changes = self.replica.send(explain.clone()).await?.changes;
+                if changes.first().is_some_and(|c| c.delivery_state() == DeliveryState::Delivered) {
+                    return Ok(start.elapsed());
+                }
+                sleep(Duration::from_millis(10).max(start.elapsed() / 20)).await;
+            }
+        };
+        timeout(LONGEST_DRAIN, delivered).await.context("the feed did not reach Redis")?
+    }
+
+    /// Ends a scenario that wrote.
+    pub async fn verify(self) -> Result<()> {
+        self.bench.report.step("verifying the ledger");
+        let found = self.replica.discrepancies().await?;
+        ensure!(found.is_empty(), "the ledger does not verify: {:?}", found[0]);
+        self.bench.clear().await;
+        Ok(())
+    }
+}
