@@ -1,6 +1,7 @@
 //! The command line: parses it and runs one command.
 
 mod client;
+mod serve;
 
 use std::process::ExitCode;
 
@@ -16,6 +17,10 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run a replica of the service
+    Serve(Box<serve::Serve>),
+    /// Bring the database's schema up to date; safe to run twice, or twice at once
+    Migrate(serve::Migrate),
     #[command(flatten)]
     Client(Box<client::Command>),
 }
@@ -34,6 +39,8 @@ pub fn main() -> ExitCode {
 #[tokio::main]
 async fn run(command: Command) -> anyhow::Result<()> {
     match command {
+        Command::Serve(command) => command.run().await,
+        Command::Migrate(command) => command.run().await,
         Command::Client(command) => command.run().await,
     }
 }

@@ -1,0 +1,154 @@
+-- The facts: stock, reservations, the ledger and stored answers.
+--
+-- A record is one row: its key, the columns that constraints and indexes need, and the whole record
+-- as JSON in `state`. That is text rather than jsonb because the write path only stores it, and
+-- parsing it would slow every write. The views of 0004 spread it into columns.
+
+DO $$ BEGIN
+    IF current_setting('server_version_num')::int < 150000 OR getdatabaseencoding() <> 'UTF8' THEN
+        RAISE 'Stockade needs PostgreSQL 15 or later, and a database whose encoding is UTF8';
+    END IF;
+END $$;
+
+CREATE SCHEMA stockade;
+
+CREATE TABLE stockade.items (
+    last_event_id uuid NOT NULL,
+    version bigint NOT NULL CHECK (version > 0),
+    -- When stock that is not locked next expires.
+    next_expire_time timestamptz,
+    has_locks boolean NOT NULL,
+    owner_id text COLLATE "C",
+    warehouse_id text COLLATE "C",
+    sku_id text COLLATE "C",
+    on_hand numeric(18, 4) NOT NULL,
+    reserved numeric(18, 4) NOT NULL,
+    locked numeric(18, 4) NOT NULL,
+    state text NOT NULL,
+    PRIMARY KEY (owner_id, warehouse_id, sku_id),
+    CONSTRAINT quantities_add_up CHECK (reserved >= 0 AND locked >= 0 AND reserved + locked <= on_hand)
+-- Spare room in each page, and no index on what a sale changes, keep updates heap-only.
+) WITH (fillfactor = 70, toast_tuple_target = 4000);
+ALTER TABLE stockade.items ALTER state SET STORAGE EXTERNAL;
+CREATE INDEX items_by_sku ON stockade.items (sku_id);
+CREATE INDEX items_by_expiry ON stockade.items (next_expire_time) WHERE next_expire_time IS NOT NULL;
+CREATE INDEX items_with_locks ON stockade.items (owner_id, warehouse_id, sku_id) WHERE has_locks;
+
+-- Finds items by location or batch: one row for each non-empty position that has either.
+CREATE TABLE stockade.places (
+    owner_id text COLLATE "C",
+    warehouse_id text COLLATE "C",
+    location_id text COLLATE "C",
+    batch_no text COLLATE "C",
+    sku_id text COLLATE "C",
+    PRIMARY KEY (owner_id, warehouse_id, location_id, batch_no, sku_id)
+);
+CREATE INDEX places_by_batch ON stockade.places (batch_no) WHERE batch_no <> '';
+
+CREATE TABLE stockade.reservations (
+    -- Drawn afresh by each commit that writes the row. Unlike a version, it never repeats after a failover.
+    stamp uuid NOT NULL,
+    -- The deadline, while the reservation is active.
+    due_time timestamptz,
+    owner_id text COLLATE "C",
+    reservation_id text COLLATE "C",
+    warehouse_id text COLLATE "C" NOT NULL,
+    biz_no text COLLATE "C" NOT NULL,
+    status text COLLATE "C" NOT NULL,
+    state text NOT NULL,
+    PRIMARY KEY (owner_id, reservation_id)
+) WITH (fillfactor = 90);
+CREATE INDEX reservations_by_biz_no ON stockade.reservations (biz_no) WHERE biz_no <> '';
+CREATE INDEX reservations_by_deadline ON stockade.reservations (due_time) WHERE due_time IS NOT NULL;
+
+-- Finds active reservations by SKU and position. Read backwards, the key is the order of eviction.
+CREATE TABLE stockade.holds (
+    create_time timestamptz,
+    -- 2: the reservation has a deadline; 1: it has none; 0: it holds none of this SKU.
+    standing smallint,
+    owner_id text COLLATE "C",
+    sku_id text COLLATE "C",
+    warehouse_id text COLLATE "C",
+    location_id text COLLATE "C",
+    batch_no text COLLATE "C",
+    reservation_id text COLLATE "C",
+    PRIMARY KEY (owner_id, sku_id, warehouse_id, location_id, batch_no, standing, create_time, reservation_id)
+);
+
+-- Finds closed reservations by SKU.
+CREATE TABLE stockade.past_holds (
+    owner_id text COLLATE "C",
+    sku_id text COLLATE "C",
+    reservation_id text COLLATE "C",
+    PRIMARY KEY (owner_id, sku_id, reservation_id)
+);
+
+-- The records that are only ever found by their key. The parts that a kind does not use are ''.
+CREATE TABLE stockade.documents (
+    stamp uuid NOT NULL,
+    kind text COLLATE "C" CHECK (kind IN ('batch', 'lock', 'product', 'transfer')),
+    owner_id text COLLATE "C",
+    warehouse_id text COLLATE "C",
+    sku_id text COLLATE "C",
+    id text COLLATE "C",
+    state text NOT NULL,
+    PRIMARY KEY (owner_id, kind, warehouse_id, sku_id, id)
+);
+
+-- One row a change, never altered. An event id contains the item's number and version, so the
+-- primary key finds it.
+CREATE TABLE stockade.ledger (
+    item_no bigint,
+    version bigint,
+    create_time timestamptz NOT NULL,
+    event_id uuid NOT NULL,
+    owner_id text COLLATE "C" NOT NULL,
+    warehouse_id text COLLATE "C" NOT NULL,
+    sku_id text COLLATE "C" NOT NULL,
+    request_id text COLLATE "C" NOT NULL,
+    biz_no text COLLATE "C" NOT NULL,
+    detail text NOT NULL,
+    PRIMARY KEY (item_no, version)
+);
+CREATE INDEX ledger_by_request ON stockade.ledger (request_id);
+CREATE INDEX ledger_by_biz_no ON stockade.ledger (biz_no, create_time) WHERE biz_no <> '';
+
+-- The first answer to each write. The key is what makes a retry harmless.
+CREATE TABLE stockade.answers (
+    create_time timestamptz NOT NULL DEFAULT now(),
+    -- A hash of the call's name and content.
+    fingerprint bigint NOT NULL,
+    is_refusal boolean NOT NULL,
+    owner_id text COLLATE "C",
+    request_id text COLLATE "C",
+    -- A caller needs access to this warehouse to be shown the answer again; '' if the request names it.
+    warehouse_id text COLLATE "C" NOT NULL,
+    -- The encoded reply, or a google.rpc.Status.
+    body bytea NOT NULL,
+    PRIMARY KEY (request_id, owner_id)
+);
+CREATE INDEX answers_by_age ON stockade.answers (create_time);
+
+-- A change made around the service would skip the version, the ledger and the caches.
+CREATE FUNCTION stockade.refuse_by_hand() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    RAISE 'stockade.% may not be changed by hand', TG_TABLE_NAME
+        USING ERRCODE = 'insufficient_privilege',
+            DETAIL = 'The version, the ledger and the caches would not follow, and the ledger is append-only.',
+            HINT = 'Correct stock with AdjustStock or CountStock, or with the `stockade stock` command.';
+END $$;
+
+DO $$
+DECLARE
+    guarded text;
+    by_hand constant text := $when$ WHEN (current_setting('stockade.is_service', true) IS DISTINCT FROM 'on') $when$;
+BEGIN
+    FOREACH guarded IN ARRAY '{items, places, reservations, holds, past_holds, documents, ledger}'::text[] LOOP
+        EXECUTE format(
+            'CREATE TRIGGER by_hand BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE ON stockade.%I
+             FOR EACH STATEMENT %s EXECUTE FUNCTION stockade.refuse_by_hand()', guarded, by_hand);
+    END LOOP;
+END $$;
+
+CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON stockade.ledger
+FOR EACH STATEMENT EXECUTE FUNCTION stockade.refuse_by_hand();

@@ -1,0 +1,114 @@
+//! Builds a replica from its settings, and joins the parts.
+
+use std::sync::Arc;
+
+use tokio::{sync::watch, task::JoinSet};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    authority::{Authority, IMPORT_COMMITTERS, Sweeper},
+    cache::{Local, Redis},
+    display::{Display, Tiers},
+    feed::{Follower, News, Progress},
+    metrics::Metrics,
+    periodic::repeat,
+    settings::{Storage, Tuning},
+    store::{PoolSizes, Store, outbox::Action},
+    sync::{self, repair::Repairer},
+    telemetry::Sampling,
+};
+
+/// One replica's parts, as the handlers use them.
+pub struct App {
+    pub tiers: Tiers,
+    pub authority: Arc<Authority>,
+    pub display: Arc<Display>,
+    pub repairer: Repairer,
+    /// The follower's. The replica is ready while that is connected.
+    pub progress: watch::Receiver<Progress>,
+    pub sampling: Sampling,
+    /// Cancelling it ends the open streams, so that their readers resume elsewhere.
+    pub stopping: CancellationToken,
+}
+
+impl App {
+    /// Starts the background work, which runs until the returned tasks are dropped. It waits for
+    /// neither the database nor Redis.
+    pub fn start(
+        storage: &Storage,
+        tuning: &Tuning,
+        sampling: Sampling,
+    ) -> anyhow::Result<(Arc<Self>, JoinSet<()>)> {
+        let (metrics, mut tasks) = (Arc::new(Metrics::default()), JoinSet::new());
+        let sizes = PoolSizes {
+            writes: tuning.committers + IMPORT_COMMITTERS,
+            loads: tuning.load_connections,
+            reads: tuning.read_connections,
+        };
+        let standby = storage.standby_url.as_deref().filter(|url| !url.is_empty());
+        let store = Arc::new(Store::new(&storage.database_url, standby, sizes, &metrics)?);
+        let local = Arc::new(Local::new(u64::from(tuning.local_cache_mib) << 20, metrics.clone()));
+        let tiers = Tiers {
+            store: store.clone(),
+            local: local.clone(),
+            redis: Redis::new(&storage.redis, tuning, metrics.clone())?.map(Arc::new),
+            controls: Arc::default(),
+            metrics: metrics.clone(),
+            replica: replica_name(tuning).into(),
+        };
+        let (published, progress) = watch::channel(Progress::default());
+        let display = Arc::new(Display::start(tiers.clone(), tuning, progress.clone(), &mut tasks));
+        sync::start(&tiers, tuning, &progress, &mut tasks);
+
+        let (hearer, warmer, clock) = (local.clone(), display.clone(), store.clock.clone());
+        let tell = Box::new(move |news: News| {
+            hearer.hear(&news);
+            if let News::Step { entries, .. } = news {
+                let to_warm = entries.iter().filter(|entry| entry.action == Some(Action::Warm));
+                to_warm.for_each(|entry| warmer.refresh(&entry.key(), clock.now()));
+            }
+        });
+        tasks.spawn(repeat(Follower::new(store.clone(), metrics.clone(), tell, published)));
+
+        let after_commit = Box::new(move |entries: &[crate::store::outbox::FeedEntry]| {
+            local.note_writes(entries.iter().map(|entry| (entry.key(), entry.version)));
+        });
+        let authority =
+            Arc::new(Authority::start(store.clone(), metrics, tuning, after_commit, &mut tasks));
+        tasks.spawn(repeat(Sweeper::new(store, authority.clone())));
+
+        let repairer = Repairer::new(tiers.clone(), tuning.repair_rate);
+        let app = Self {
+            tiers,
+            authority,
+            display,
+            repairer,
+            progress,
+            sampling,
+            stopping: CancellationToken::new(),
+        };
+        Ok((Arc::new(app), tasks))
+    }
+
+    /// Takes this replica off the list that `ExplainStock` shows, once its background work has stopped.
+    pub async fn withdraw(&self) {
+        // Left there, the report is pruned later.
+        if let Ok(mut lease) = self.tiers.store.background.lease().await {
+            let _ = lease.withdraw(&self.tiers.replica).await;
+        }
+    }
+}
+
+fn replica_name(tuning: &Tuning) -> String {
+    let given = tuning.replica_name.as_ref().filter(|name| !name.is_empty());
+    given.map_or_else(
+        || {
+            format!(
+                "{}-{}",
+                std::env::var("HOSTNAME").unwrap_or_else(|_| "stockade".into()),
+                std::process::id()
+            )
+        },
+        Into::into,
+    )
+}

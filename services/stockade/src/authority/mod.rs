@@ -1,0 +1,164 @@
+//! The write path. Every write, expiry and import included, is queued for a committer, which decides
+//! whatever is waiting as one group and commits it in one transaction.
+
+mod aside;
+mod committer;
+mod group;
+mod sweeper;
+mod verdict;
+
+use std::{
+    hash::BuildHasher,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+};
+
+use moka::sync::Cache;
+use stockade_core::{Key, Request};
+use tokio::{
+    sync::{mpsc, oneshot},
+    task::JoinSet,
+};
+use tracing::Span;
+
+use self::committer::Committer;
+pub use self::sweeper::Sweeper;
+use crate::{
+    metrics::Metrics,
+    settings::Tuning,
+    store::{Store, answers::Answer, outbox::FeedEntry, records::Found},
+    wire::{Failure, Render, Result},
+};
+
+/// The committers that take only imports, so that no order waits behind one.
+pub const IMPORT_COMMITTERS: usize = 2;
+const IMPORT_QUEUE: usize = 16;
+/// The `biz_type` that marks a write as part of an import.
+const IMPORT: &str = "import";
+
+/// Told of each commit before its callers are.
+pub type AfterCommit = Box<dyn Fn(&[FeedEntry]) + Send + Sync>;
+
+/// A request, and what its answer needs.
+pub struct Submission {
+    pub request: Request,
+    /// The bytes of the request as it was sent.
+    pub size: usize,
+    pub fingerprint: i64,
+    pub render: Render,
+    pub span: Span,
+}
+
+pub struct Answered {
+    pub answer: Answer,
+    pub is_replay: bool,
+}
+
+struct Job {
+    submission: Submission,
+    /// The sweeper's commands are harmless to repeat, so their answers are not stored.
+    is_remembered: bool,
+    /// How often its records have contradicted each other.
+    torn_count: u8,
+    reply: oneshot::Sender<Result<Answered>>,
+}
+
+/// What a replica's committers share.
+struct Shared {
+    store: Arc<Store>,
+    metrics: Arc<Metrics>,
+    /// Items and products as they were last committed or read. Every commit guards what it took
+    /// from here, so an outdated entry costs a second attempt and never a wrong decision.
+    recent: Cache<Key, Found, foldhash::fast::RandomState>,
+    after_commit: AfterCommit,
+    /// How many committers of orders are at work.
+    busy_count: AtomicUsize,
+}
+
+pub struct Authority {
+    /// One owner's writes share a queue, so a replica's committers never contend for an item.
+    queues: Vec<mpsc::Sender<Job>>,
+    import_queues: Vec<mpsc::Sender<Job>>,
+    import_turn: AtomicUsize,
+    hasher: foldhash::fast::RandomState,
+}
+
+impl Authority {
+    pub fn start(
+        store: Arc<Store>,
+        metrics: Arc<Metrics>,
+        tuning: &Tuning,
+        after_commit: AfterCommit,
+        tasks: &mut JoinSet<()>,
+    ) -> Self {
+        let recent = Cache::builder()
+            .max_capacity(u64::from(tuning.write_cache_mib) << 20)
+            .weigher(|_, found: &Found| {
+                let parts = found
+                    .record
+                    .item()
+                    .map_or(0, |item| item.positions.len() + 2 * item.locks.len());
+                (700 + 100 * parts).try_into().unwrap_or(u32::MAX)
+            })
+            .build_with_hasher(foldhash::fast::RandomState::default());
+        let shared = Arc::new(Shared {
+            store,
+            metrics,
+            recent,
+            after_commit,
+            busy_count: AtomicUsize::new(0),
+        });
+        let mut start = |capacity, is_for_imports| {
+            let (sender, queue) = mpsc::channel(capacity);
+            tasks.spawn(Committer::new(shared.clone(), queue, is_for_imports).run());
+            sender
+        };
+        Self {
+            queues: (0..tuning.committers).map(|_| start(tuning.write_queue, false)).collect(),
+            import_queues: (0..IMPORT_COMMITTERS).map(|_| start(IMPORT_QUEUE, true)).collect(),
+            import_turn: AtomicUsize::new(0),
+            hasher: foldhash::fast::RandomState::default(),
+        }
+    }
+
+    fn queue_for(&self, Request { origin, .. }: &Request) -> &mpsc::Sender<Job> {
+        if origin.biz_type.as_str() == IMPORT {
+            return &self.import_queues[self.import_turn.fetch_add(1, Relaxed) % IMPORT_COMMITTERS];
+        }
+        let hash = self.hasher.hash_one(&origin.owner_id) % self.queues.len() as u64;
+        &self.queues[usize::try_from(hash).unwrap_or(0)]
+    }
+
+    /// Answers after the durable commit. Dropping the future withdraws a write that is still queued,
+    /// and never cancels a commit.
+    pub fn submit(&self, submission: Submission) -> impl Future<Output = Result<Answered>> + use<> {
+        let (reply, answer) = oneshot::channel();
+        let queue = self.queue_for(&submission.request);
+        let is_queued =
+            queue.try_send(Job { submission, is_remembered: true, torn_count: 0, reply }).is_ok();
+        async move {
+            if !is_queued {
+                return Err(Failure::overloaded("writes"));
+            }
+            answer.await.unwrap_or_else(|_| Err(Failure::shutting_down()))
+        }
+    }
+
+    /// Queues a command of the sweeper's, waiting for room rather than being turned away.
+    async fn enqueue_own(&self, request: Request) -> oneshot::Receiver<Result<Answered>> {
+        let (reply, answer) = oneshot::channel();
+        let queue = self.queue_for(&request);
+        let submission = Submission {
+            request,
+            size: 0,
+            fingerprint: 0,
+            render: |_, _| Vec::new(),
+            span: Span::none(),
+        };
+        // If the committer is gone, so is `reply`, which is how the receiver learns of it.
+        let _ = queue.send(Job { submission, is_remembered: false, torn_count: 0, reply }).await;
+        answer
+    }
+}

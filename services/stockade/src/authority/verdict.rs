@@ -1,0 +1,71 @@
+//! What becomes of one job: the answer to its decision, or to its earlier self.
+
+use stockade_api::v1::ErrorReason;
+use stockade_core::{Change, Decision, Effects, Reason, Refusal, limits::MESSAGE_BYTES};
+
+use super::{Job, Submission};
+use crate::{
+    store::answers::Answer,
+    wire::{self, Failure},
+};
+
+/// Room in a reply for the mark of a replay.
+const REPLAY_MARK_BYTES: usize = 16;
+
+pub enum Verdict {
+    Pending,
+    /// To be stored with its changes, and sent once that is committed.
+    Decided(Answer, Vec<Change>),
+    Replayed(Answer),
+    /// An error that is not stored.
+    Failed(Failure),
+    /// Its twin with the same `request_id` is in this group; the next group replays that one's answer.
+    Twin,
+    /// Its records contradicted each other, so it is decided again on fresh ones.
+    Torn,
+    /// It needs a row that another transaction is holding.
+    Blocked,
+}
+
+impl Verdict {
+    /// The verdict on a decision, and the effects that stand.
+    pub fn on(
+        decision: Decision,
+        Submission { request, fingerprint, render, .. }: &Submission,
+    ) -> (Self, Effects) {
+        let Decision { result, mut effects, warehouse_id } = decision;
+        let result = result.map(|reply| render(wire::outcome(&request.origin, &effects), &reply));
+        let (is_refusal, body) = match result {
+            Ok(body) if body.len() + REPLAY_MARK_BYTES <= MESSAGE_BYTES => (false, body.into()),
+            Ok(_) => {
+                effects = Effects::default();
+                let cause = "the reply would be larger than the limit of 4 MiB: split the request"
+                    .to_owned();
+                (true, Failure::from(&Refusal::new(Reason::LimitExceeded, cause)).to_bytes())
+            }
+            Err(refusal) if refusal.reason == Reason::PermissionDenied => {
+                return (Self::Failed(Failure::from(&refusal)), Effects::default());
+            }
+            Err(refusal) => (true, Failure::from(&refusal).to_bytes()),
+        };
+        let answer = Answer { fingerprint: *fingerprint, is_refusal, warehouse_id, body };
+        (Self::Decided(answer, std::mem::take(&mut effects.changes)), effects)
+    }
+
+    /// The verdict on a job whose `request_id` already has an answer.
+    pub fn on_repeat(job: &Job, first: Answer) -> Self {
+        let origin = &job.submission.request.origin;
+        let id = &origin.request_id;
+        if first.fingerprint != job.submission.fingerprint {
+            let message =
+                format!("request_id {id} was used for a different request: use a new one");
+            Self::Failed(Failure::new(ErrorReason::RequestIdReused, message))
+        } else if first.warehouse_id.is_empty() || origin.warehouses.allows(&first.warehouse_id) {
+            Self::Replayed(first)
+        } else {
+            let message =
+                format!("request {id} concerns a warehouse that this token may not touch");
+            Self::Failed(Failure::new(ErrorReason::PermissionDenied, message))
+        }
+    }
+}

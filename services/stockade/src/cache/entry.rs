@@ -1,0 +1,176 @@
+//! A cache entry: one item's or product's whole state, and what proves how fresh it is.
+
+use bytes::Bytes;
+use prost::Message;
+use stockade_api::v1 as pb;
+use stockade_core::{Key, Kind, Record, Time, Version};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use crate::{store::records::Snapshot, wire::messages};
+
+/// The version, the read time and a checksum, as 16 hexadecimal digits each. Redis's script compares
+/// the first two as text, because Lua's numbers would round them.
+const HEADER_BYTES: usize = 48;
+
+/// What follows the header. Two releases read it side by side, so it only gains fields.
+#[derive(Clone, PartialEq, Message)]
+pub struct Content {
+    /// The feed's head in the snapshot that was read.
+    #[prost(int64, tag = "1")]
+    pub step: i64,
+    /// An encoded `Stock` without positions, or `Product`; empty if there is none. Replies are put
+    /// together from these bytes.
+    #[prost(bytes = "bytes", tag = "2")]
+    pub message: Bytes,
+    /// An encoded `Stock` with nothing but positions, which can be appended to `message`.
+    #[prost(bytes = "bytes", tag = "3")]
+    pub positions: Bytes,
+    /// False for an unknown key, and for a deleted product.
+    #[prost(bool, tag = "4")]
+    pub found: bool,
+    /// The replica, and the part of it, that read the database.
+    #[prost(bytes = "bytes", tag = "5")]
+    pub written_by: Bytes,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    /// The history that it was read from. It means nothing in any other.
+    pub generation: i64,
+    pub version: Version,
+    /// It includes every write acknowledged before this. Age counts from here, never from when the
+    /// entry was stored, so a slow fill cannot pass for fresh.
+    pub read_time: Time,
+    pub content: Content,
+}
+
+/// Lengths keep the ids apart, so no choice of them makes two items share a key. The generation is
+/// random, so it also keeps deployments apart.
+pub fn redis_key(
+    generation: i64,
+    Key { kind, owner_id, warehouse_id, sku_id, .. }: &Key,
+) -> String {
+    let class = if *kind == Kind::Product { "product" } else { "stock" };
+    let (owner_bytes, warehouse_bytes) = (owner_id.as_str().len(), warehouse_id.as_str().len());
+    format!(
+        "stockade:1:{generation:x}:{class}:{owner_bytes}:{owner_id}:{warehouse_bytes}:{warehouse_id}:{sku_id}"
+    )
+}
+
+impl Content {
+    pub(crate) fn of(key: &Key, record: Option<&Record>) -> (Version, Self) {
+        let encoded = |message: Vec<u8>| Bytes::from(message.into_boxed_slice());
+        match record {
+            Some(Record::Item(item)) => {
+                let positions = item.positions.iter().map(messages::position).collect();
+                let positions =
+                    encoded(pb::Stock { positions, ..Default::default() }.encode_to_vec());
+                let message = encoded(messages::stock(key, item).encode_to_vec());
+                (item.version(), Self { message, positions, found: true, ..Self::default() })
+            }
+            Some(Record::Product(product)) => {
+                let message = encoded(messages::product(key, product).encode_to_vec());
+                (
+                    product.version,
+                    Self { message, found: product.fields.is_some(), ..Self::default() },
+                )
+            }
+            _ => (0, Self::default()),
+        }
+    }
+}
+
+impl Entry {
+    /// The entries for the `keys` that `snapshot` was read with.
+    pub(crate) fn all_of(keys: &[Key], snapshot: &Snapshot, written_by: &Bytes) -> Vec<Self> {
+        let &Snapshot { generation, step, read_time, ref records } = snapshot;
+        let entries = keys.iter().zip(records).map(|(key, record)| {
+            let (version, content) = Content::of(key, record.as_ref());
+            Self {
+                generation,
+                version,
+                read_time,
+                content: Content { step, written_by: written_by.clone(), ..content },
+            }
+        });
+        entries.collect()
+    }
+
+    pub(crate) fn shows_the_same(&self, other: &Self) -> bool {
+        let shown =
+            |content: &Content| (content.found, content.message.clone(), content.positions.clone());
+        shown(&self.content) == shown(&other.content)
+    }
+
+    /// The value to store under `redis_key`.
+    pub fn encode(&self, redis_key: &str) -> Vec<u8> {
+        let content = self.content.encode_to_vec();
+        let checksum = checksum(redis_key, self.version, self.read_time, &content);
+        let header = format!("{:016x}{:016x}{checksum:016x}", self.version, self.read_time.0);
+        [header.as_bytes(), &content].concat()
+    }
+
+    /// Nothing, unless `value` is exactly what [`Entry::encode`] made for this key.
+    pub fn decode(generation: i64, redis_key: &str, value: &Bytes) -> Option<Self> {
+        let number = |index: usize| {
+            u64::from_str_radix(str::from_utf8(value.get(index * 16..index * 16 + 16)?).ok()?, 16)
+                .ok()
+        };
+        let (version, read_time, stated) = (number(0)?, Time(number(1)?.cast_signed()), number(2)?);
+        let content = value.slice(HEADER_BYTES..);
+        (stated == checksum(redis_key, version, read_time, &content)).then_some(())?;
+        Some(Self { generation, version, read_time, content: Content::decode(content).ok()? })
+    }
+}
+
+fn checksum(redis_key: &str, version: Version, read_time: Time, content: &[u8]) -> u64 {
+    let rank = u128::from(version) << 64 | u128::from(read_time.0.cast_unsigned());
+    xxh3_64_with_seed(
+        content,
+        xxh3_64_with_seed(&rank.to_le_bytes(), xxh3_64(redis_key.as_bytes())),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+    use stockade_core::{OwnerId, SkuId, WarehouseId};
+
+    use super::*;
+
+    fn key((owner, warehouse, sku): &(String, String, String)) -> Key {
+        Key::published(
+            OwnerId::trusted(owner),
+            WarehouseId::trusted(warehouse),
+            SkuId::trusted(sku),
+        )
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(3), cases: 2000, ..ProptestConfig::default() })]
+
+        #[test]
+        fn different_ids_never_share_a_key(a in ("[1:]{1,3}", "[1:]{0,3}", "[1:]{1,3}"), b in ("[1:]{1,3}", "[1:]{0,3}", "[1:]{1,3}")) {
+            prop_assert_eq!(redis_key(7, &key(&a)) == redis_key(7, &key(&b)), a == b);
+        }
+
+        #[test]
+        fn an_entry_decodes_only_unaltered_and_under_its_own_key(
+            (version, time, step) in (any::<u64>(), 0..i64::MAX, any::<i64>()),
+            message in prop::collection::vec(any::<u8>(), 0..40),
+            (at, byte) in (any::<prop::sample::Index>(), any::<u8>()),
+        ) {
+            let content = Content { step, message: message.into(), found: true, ..Content::default() };
+            let entry = Entry { generation: 7, version, read_time: Time(time), content };
+            let value = entry.encode("key");
+            let decode = |key, value: &[u8]| Entry::decode(7, key, &Bytes::copy_from_slice(value));
+            prop_assert_eq!(decode("key", &value), Some(entry.clone()));
+            prop_assert_eq!(decode("other", &value), None);
+
+            let (mut altered, at) = (value.clone(), at.index(value.len()));
+            altered[at] = byte;
+            prop_assert!(decode("key", &altered).is_none_or(|decoded| decoded == entry));
+            prop_assert_eq!(decode("key", &value[..at]), None);
+        }
+    }
+}

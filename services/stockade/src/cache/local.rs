@@ -1,0 +1,207 @@
+//! The local tier. The follower removes each entry as soon as it is outdated, so one that is still
+//! here is as fresh as the follower is, and an unchanged item is never read again.
+
+use std::{
+    cmp::{Ordering, Reverse},
+    sync::{
+        Arc,
+        atomic::{
+            AtomicI64, AtomicU32, AtomicU64,
+            Ordering::{Relaxed, SeqCst},
+        },
+    },
+};
+
+use moka::sync::Cache;
+use parking_lot::Mutex;
+use stockade_core::{Key, Time, Version};
+
+use super::{
+    Entry,
+    window::{Judgement, Window},
+};
+use crate::{
+    feed::News,
+    metrics::Metrics,
+    store::outbox::{Action, FeedEntry},
+};
+
+/// What an entry weighs beside its content: its key, its bookkeeping and moka's.
+const OVERHEAD_BYTES: usize = 640;
+
+struct Slot {
+    entry: Entry,
+    /// The start of the follower under which it was admitted.
+    epoch: u64,
+    is_vouched: bool,
+    hits: AtomicU32,
+}
+
+/// An entry, and the time before which it includes every acknowledged write.
+#[derive(Clone)]
+pub struct Copy {
+    slot: Arc<Slot>,
+    pub as_of: Time,
+}
+
+impl Copy {
+    pub fn entry(&self) -> &Entry {
+        &self.slot.entry
+    }
+
+    /// Whether its freshness rests on the follower, and not only on its read time.
+    pub fn is_vouched(&self) -> bool {
+        self.slot.is_vouched
+    }
+}
+
+pub struct Local {
+    slots: Cache<Key, Arc<Slot>, foldhash::fast::RandomState>,
+    /// Every change to `slots` is made under this lock, so no load can put back what the follower
+    /// has just removed. Reads take no lock.
+    window: Mutex<Window>,
+    epoch: AtomicU64,
+    /// The follower's time.
+    complete_to: AtomicI64,
+    metrics: Arc<Metrics>,
+}
+
+impl Local {
+    pub fn new(bytes: u64, metrics: Arc<Metrics>) -> Self {
+        let slots = Cache::builder()
+            .max_capacity(bytes)
+            .weigher(|_, slot: &Arc<Slot>| {
+                let content = &slot.entry.content;
+                (OVERHEAD_BYTES + content.message.len() + content.positions.len())
+                    .try_into()
+                    .unwrap_or(u32::MAX)
+            })
+            .build_with_hasher(foldhash::fast::RandomState::default());
+        Self {
+            slots,
+            window: Mutex::default(),
+            epoch: AtomicU64::new(0),
+            complete_to: AtomicI64::new(0),
+            metrics,
+        }
+    }
+
+    /// The copy here, without counting a read of it.
+    pub fn peek(&self, key: &Key) -> Option<Copy> {
+        // The time comes first: the follower moves it only after removing what is outdated by then.
+        let complete_to = Time(self.complete_to.load(SeqCst));
+        let slot = self.slots.get(key).filter(|slot| slot.epoch == self.epoch.load(SeqCst))?;
+        Some(copy(slot, complete_to))
+    }
+
+    pub fn get(&self, key: &Key) -> Option<Copy> {
+        self.peek(key).inspect(|copy| _ = copy.slot.hits.fetch_add(1, Relaxed))
+    }
+
+    /// The generation that is being followed; 0 if none is yet.
+    pub fn generation(&self) -> i64 {
+        self.window.lock().generation()
+    }
+
+    /// The newest version that this replica has heard of lately; 0 if none.
+    pub fn newest(&self, key: &Key) -> Version {
+        self.window.lock().newest(key)
+    }
+
+    /// Keeps the entry unless something newer is known. Returns it either way, with its true
+    /// freshness, and says whether it is of the generation being followed.
+    pub fn admit(&self, key: &Key, entry: Entry) -> (Copy, bool) {
+        let window = self.window.lock();
+        let (judgement, held) = (window.judge(key, &entry), self.peek(key).map(|copy| copy.slot));
+        let hits = AtomicU32::new(held.as_ref().map_or(1, |held| held.hits.load(Relaxed)));
+        let is_vouched = judgement == Judgement::Current;
+        let slot = Arc::new(Slot { entry, epoch: self.epoch.load(SeqCst), is_vouched, hits });
+        let rank = |slot: &Slot| (slot.entry.version, slot.is_vouched, slot.entry.read_time);
+        match (judgement, held) {
+            (Judgement::Foreign, _) => {}
+            (Judgement::Outdated, _) => self.count_refusal("older"),
+            (_, Some(held)) if held.entry.version > slot.entry.version => {
+                self.count_refusal("older");
+            }
+            (_, Some(held)) if rank(&held) >= rank(&slot) => {}
+            _ => self.slots.insert(key.clone(), slot.clone()),
+        }
+        (copy(slot, Time(self.complete_to.load(SeqCst))), judgement != Judgement::Foreign)
+    }
+
+    fn count_refusal(&self, why: &str) {
+        self.metrics.old_versions_refused.with_label_values(&["local", why]).inc();
+    }
+
+    fn remove_older(&self, key: &Key, version: Version) {
+        if self.slots.contains_key(key)
+            && self.slots.get(key).is_some_and(|slot| slot.entry.version < version)
+        {
+            self.slots.invalidate(key);
+        }
+    }
+
+    /// Notes this replica's own writes, so that it shows them at once.
+    pub fn note_writes(&self, versions: impl Iterator<Item = (Key, Version)>) {
+        let mut window = self.window.lock();
+        for (key, version) in versions {
+            window.note(&key, version, false);
+            self.remove_older(&key, version);
+        }
+    }
+
+    pub fn hear(&self, news: &News) {
+        let mut window = self.window.lock();
+        match *news {
+            News::Restart { generation, step } => {
+                self.complete_to.store(0, SeqCst);
+                self.epoch.fetch_add(1, SeqCst);
+                self.slots.invalidate_all();
+                *window = Window::new(generation, step);
+            }
+            News::Step { step, entries } => {
+                for entry in entries {
+                    self.follow(&mut window, entry);
+                }
+                window.finish_step(step);
+            }
+            News::CompleteTo(time) => self.complete_to.store(time.0, SeqCst),
+        }
+    }
+
+    fn follow(&self, window: &mut Window, entry: &FeedEntry) {
+        let key = entry.key();
+        match entry.action {
+            Some(Action::Evict) => self.slots.invalidate(&key),
+            Some(Action::Warm | Action::Unknown) => {}
+            None => match entry.version.cmp(&window.note(&key, entry.version, true)) {
+                Ordering::Less => self.count_refusal("older"),
+                Ordering::Equal => self.count_refusal("repeated"),
+                Ordering::Greater => self.remove_older(&key, entry.version),
+            },
+        }
+    }
+
+    /// The keys held here that `accepts`, the most read first, and at most `limit` of them. Counts
+    /// are halved as they are looked at, so that they favour the present. It visits every entry.
+    pub fn busiest(&self, limit: usize, accepts: impl Fn(&Key) -> bool) -> Vec<Key> {
+        let halve = |hits: &AtomicU32| hits.fetch_sub(hits.load(Relaxed) / 2, Relaxed);
+        // A random tiebreak lets the reconciler reach every entry in time.
+        let ranked = self.slots.iter().filter(|(key, _)| accepts(key));
+        let mut ranked: Vec<_> = ranked
+            .map(|(key, slot)| (Reverse(halve(&slot.hits)), fastrand::u32(..), key))
+            .collect();
+        ranked.sort_unstable_by_key(|(hits, tiebreak, _)| (*hits, *tiebreak));
+        ranked.into_iter().take(limit).map(|(.., key)| Key::clone(&key)).collect()
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.slots.run_pending_tasks();
+        self.slots.weighted_size()
+    }
+}
+
+fn copy(slot: Arc<Slot>, complete_to: Time) -> Copy {
+    let read_time = slot.entry.read_time;
+    Copy { as_of: if slot.is_vouched { read_time.max(complete_to) } else { read_time }, slot }
+}

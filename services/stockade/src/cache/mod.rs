@@ -1,0 +1,13 @@
+//! The two cache tiers. They hold [`Entry`] values, which are the same for stock and for products.
+
+mod entry;
+mod link;
+mod local;
+mod redis;
+mod window;
+
+pub use self::entry::{Content, Entry, redis_key};
+pub(crate) use self::{
+    local::{Copy, Local},
+    redis::{Fetched, Redis, Stored},
+};

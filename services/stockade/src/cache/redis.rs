@@ -1,0 +1,182 @@
+//! The shared tier. It is optional, never on the write path, and trusted for nothing: whatever comes
+//! from it is judged like any other entry.
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::Context;
+use deadpool_redis::redis::{Cmd, RedisResult, Value, cmd};
+use recloser::{AsyncRecloser, Recloser};
+use stockade_core::Key;
+
+use super::{Entry, link::Link, redis_key};
+use crate::{
+    metrics::Metrics,
+    settings::{self, Tuning},
+};
+
+/// How long background work waits for Redis.
+const PATIENCE: Duration = Duration::from_secs(3);
+/// The keys of one script call, and of one read.
+const KEYS_A_CALL: usize = 200;
+/// A flood of unknown SKUs should not fill Redis for long.
+const NEGATIVE_TTL: Duration = Duration::from_mins(1);
+
+pub struct Redis {
+    link: Link,
+    /// Spares readers the timeout while Redis is down.
+    breaker: AsyncRecloser,
+    read_timeout: Duration,
+    ttl: Duration,
+    metrics: Arc<Metrics>,
+}
+
+pub enum Fetched {
+    Entry(Entry),
+    Nothing,
+    /// Something that Stockade did not write under this key.
+    Garbage,
+}
+
+/// What Redis made of one entry. It holds that one or a newer, unless it gave this error.
+pub type Stored = Result<(), String>;
+
+impl Redis {
+    pub fn new(
+        settings: &settings::Redis,
+        tuning: &Tuning,
+        metrics: Arc<Metrics>,
+    ) -> anyhow::Result<Option<Self>> {
+        let Some(urls) = settings.redis_url.as_deref().filter(|urls| !urls.is_empty()) else {
+            return Ok(None);
+        };
+        let breaker = Recloser::custom()
+            .error_rate(0.5)
+            .closed_len(4)
+            .half_open_len(1)
+            .open_wait(Duration::from_secs(1));
+        Ok(Some(Self {
+            link: Link::new(urls, settings).context("the Redis URL")?,
+            breaker: breaker.build().into(),
+            read_timeout: tuning.redis_timeout,
+            ttl: tuning.redis_ttl,
+            metrics,
+        }))
+    }
+
+    pub async fn ping(&self) -> RedisResult<()> {
+        self.link
+            .send(vec![cmd("PING")], PATIENCE)
+            .await?
+            .into_iter()
+            .try_for_each(|reply| reply.map(drop))
+    }
+
+    /// For display reads: nothing if Redis is slow, or has been failing.
+    pub async fn fetch_quickly(&self, generation: i64, keys: &[Key]) -> Option<Vec<Fetched>> {
+        self.breaker.call(self.fetch_within(generation, keys, self.read_timeout)).await.ok()
+    }
+
+    pub async fn fetch(&self, generation: i64, keys: &[Key]) -> RedisResult<Vec<Fetched>> {
+        self.fetch_within(generation, keys, PATIENCE).await
+    }
+
+    async fn fetch_within(
+        &self,
+        generation: i64,
+        keys: &[Key],
+        limit: Duration,
+    ) -> RedisResult<Vec<Fetched>> {
+        let names: Vec<_> = keys.iter().map(|key| redis_key(generation, key)).collect();
+        let replies = self
+            .link
+            .send(names.chunks(KEYS_A_CALL).map(|names| with_keys("MGET", names)).collect(), limit)
+            .await?;
+        let mut fetched = Vec::with_capacity(keys.len());
+        for (names, reply) in names.chunks(KEYS_A_CALL).zip(replies) {
+            let mut values = reply
+                .ok()
+                .and_then(|reply| reply.into_sequence().ok())
+                .unwrap_or_default()
+                .into_iter();
+            fetched.extend(names.iter().map(|name| {
+                match values.next() {
+                    Some(Value::BulkString(value)) => {
+                        Entry::decode(generation, name, &value.into())
+                            .map_or(Fetched::Garbage, Fetched::Entry)
+                    }
+                    _ => Fetched::Nothing,
+                }
+            }));
+        }
+        Ok(fetched)
+    }
+
+    pub async fn remove(&self, generation: i64, keys: &[Key]) -> RedisResult<()> {
+        let commands =
+            keys.iter().map(|key| with_keys("UNLINK", &[redis_key(generation, key)])).collect();
+        self.link.send(commands, PATIENCE).await.map(drop)
+    }
+
+    /// Offers each entry, and says what became of each. An error means that Redis as a whole failed.
+    pub async fn store(&self, entries: &[(&Key, &Entry)]) -> RedisResult<Vec<Stored>> {
+        let size = if self.link.is_cluster() { 1 } else { KEYS_A_CALL };
+        let replies = self
+            .link
+            .send(entries.chunks(size).map(|entries| self.script(entries)).collect(), PATIENCE)
+            .await?;
+        let mut stored = Vec::with_capacity(entries.len());
+        for (entries, reply) in entries.chunks(size).zip(replies) {
+            // One forbidden key fails a whole call, so the others get calls of their own.
+            let replies = match reply {
+                Err(_) if entries.len() > 1 => {
+                    self.link
+                        .send(entries.chunks(1).map(|one| self.script(one)).collect(), PATIENCE)
+                        .await?
+                }
+                reply => vec![reply],
+            };
+            for reply in replies {
+                match reply.map(Value::into_sequence) {
+                    Ok(values) => stored.extend(
+                        values.unwrap_or_default().into_iter().map(|value| self.interpret(value)),
+                    ),
+                    Err(error) => stored.push(Err(error.to_string())),
+                }
+            }
+        }
+        Ok(stored)
+    }
+
+    fn script(&self, entries: &[(&Key, &Entry)]) -> Cmd {
+        let names: Vec<_> =
+            entries.iter().map(|(key, entry)| redis_key(entry.generation, key)).collect();
+        let mut command = cmd("EVAL");
+        command.arg(include_str!("store_if_newer.lua")).arg(names.len()).arg(&names);
+        for ((_, entry), name) in entries.iter().zip(&names) {
+            let ttl = if entry.version == 0 { self.ttl.min(NEGATIVE_TTL) } else { self.ttl };
+            // Jitter keeps entries that were written together from expiring together.
+            let millis = u64::try_from(ttl.mul_f64(0.8 + 0.4 * fastrand::f64()).as_millis())
+                .unwrap_or(u64::MAX);
+            command.arg(entry.encode(name)).arg(millis.max(1));
+        }
+        command
+    }
+
+    fn interpret(&self, reply: Value) -> Stored {
+        let count =
+            |why| self.metrics.old_versions_refused.with_label_values(&["redis", why]).inc();
+        match reply {
+            Value::Int(1) => count("repeated"),
+            Value::Int(2) => count("older"),
+            Value::BulkString(error) => return Err(String::from_utf8_lossy(&error).into_owned()),
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+fn with_keys(name: &str, keys: &[String]) -> Cmd {
+    let mut command = cmd(name);
+    command.arg(keys);
+    command
+}

@@ -1,0 +1,214 @@
+//! The workers that load what readers are waiting for. Redis has its own, so that a slow database
+//! holds up no answer that Redis can give.
+
+use std::{sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use stockade_api::v1::{ErrorReason, Source};
+use stockade_core::Key;
+use tokio::{
+    sync::{mpsc, watch},
+    task::JoinSet,
+};
+
+use super::{
+    Tiers,
+    standby::{StandbyHealth, StandbyMonitor},
+    waiting::{Batch, Outcome, Stage, Waiting},
+};
+use crate::{
+    cache::{Copy, Entry, Fetched, Redis},
+    feed::Progress,
+    periodic::repeat,
+    settings::Tuning,
+    store::{self, Pool},
+    wire::Failure,
+};
+
+const REDIS_WORKERS: usize = 2;
+/// Batches that may wait to be copied to Redis. More are dropped, which costs only a later miss.
+const FILL_QUEUE: usize = 64;
+/// Keeps refreshes from hammering a primary that refuses connections.
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(20);
+
+pub struct Loader {
+    tiers: Tiers,
+    waiting: Arc<Waiting>,
+    standby: Arc<StandbyHealth>,
+    fills: mpsc::Sender<Fill>,
+    written_by: Bytes,
+}
+
+enum Fill {
+    Store(Vec<(Key, Copy)>),
+    /// Garbage could claim a version that no entry can replace.
+    Remove(i64, Vec<Key>),
+}
+
+impl Loader {
+    pub fn start(
+        tiers: Tiers,
+        waiting: Arc<Waiting>,
+        tuning: &Tuning,
+        progress: watch::Receiver<Progress>,
+        tasks: &mut JoinSet<()>,
+    ) {
+        let (fills, queue) = mpsc::channel(FILL_QUEUE);
+        let standby = Arc::new(StandbyHealth::default());
+        if tiers.store.standby.is_some() {
+            let (tiers, health, most_lag) =
+                (tiers.clone(), standby.clone(), tuning.freshness_window);
+            tasks.spawn(repeat(StandbyMonitor { tiers, progress, health, most_lag }));
+        }
+        let loader = Arc::new(Self {
+            written_by: tiers.written_by("display load"),
+            tiers,
+            waiting,
+            standby,
+            fills,
+        });
+        if let Some(redis) = &loader.tiers.redis {
+            tasks.spawn(fill(redis.clone(), queue));
+            for _ in 0..REDIS_WORKERS {
+                tasks.spawn(loader.clone().serve_from_redis(redis.clone()));
+            }
+        }
+        for _ in 0..tuning.load_connections {
+            tasks.spawn(loader.clone().serve_from_database());
+        }
+    }
+
+    async fn serve_from_redis(self: Arc<Self>, redis: Arc<Redis>) {
+        loop {
+            let batch = self.waiting.next_batch(Stage::Redis).await;
+            let generation = self.tiers.local.generation();
+            let Some(fetched) = redis.fetch_quickly(generation, &batch.keys).await else {
+                let misses = std::iter::repeat_with(|| Outcome::Miss("redis_unavailable"));
+                self.waiting.pass_on(self.waiting.settle(batch, misses));
+                continue;
+            };
+            let mut garbage = Vec::new();
+            let judge = |(key, fetched): (&Key, Fetched)| match fetched {
+                Fetched::Entry(entry) => self.admit_copy(key, entry).ok_or("redis_behind"),
+                Fetched::Nothing => Err("redis_miss"),
+                Fetched::Garbage => {
+                    garbage.push(key.clone());
+                    Err("redis_garbage")
+                }
+            };
+            let copies: Vec<_> = batch.keys.iter().zip(fetched).map(judge).collect();
+            if !garbage.is_empty() {
+                let _ = self.fills.try_send(Fill::Remove(generation, garbage));
+            }
+            let outcomes = copies.iter().map(|copy| match copy {
+                Ok(copy) => Outcome::Copy(copy, Source::Redis, "redis_behind"),
+                Err(reason) => Outcome::Miss(reason),
+            });
+            self.waiting.pass_on(self.waiting.settle(batch, outcomes));
+        }
+    }
+
+    /// Admits an entry that is not from the primary, which counts only in the generation being followed.
+    fn admit_copy(&self, key: &Key, entry: Entry) -> Option<Copy> {
+        let (copy, is_ours) = self.tiers.local.admit(key, entry);
+        is_ours.then_some(copy)
+    }
+
+    async fn serve_from_database(self: Arc<Self>) {
+        loop {
+            let mut batch = self.waiting.next_batch(Stage::Database).await;
+            if let Some(standby) = &self.tiers.store.standby {
+                batch = self.try_standby(standby, batch).await;
+            }
+            if batch.keys.is_empty() {
+                continue;
+            }
+            match self.read_primary(&batch.keys).await {
+                Ok(copies) => {
+                    self.copy_to_redis(batch.keys.iter().zip(&copies));
+                    let outcomes =
+                        copies.iter().map(|copy| Outcome::Copy(copy, Source::Primary, ""));
+                    self.waiting.pass_on(self.waiting.settle(batch, outcomes));
+                }
+                Err(failure) => {
+                    self.waiting
+                        .settle(batch, std::iter::repeat_with(|| Outcome::Failed(&failure)));
+                    tokio::time::sleep(PAUSE_AFTER_FAILURE).await;
+                }
+            }
+        }
+    }
+
+    async fn read(&self, pool: &Pool, source: &str, keys: &[Key]) -> store::Result<Vec<Entry>> {
+        let snapshot = pool.lease().await?.snapshot(keys).await?;
+        self.tiers.metrics.loads.with_label_values(&[source]).inc_by(keys.len() as u64);
+        Ok(Entry::all_of(keys, &snapshot, &self.written_by))
+    }
+
+    async fn read_primary(&self, keys: &[Key]) -> Result<Vec<Copy>, Failure> {
+        let Tiers { store, controls, local, .. } = &self.tiers;
+        if controls.forbids_primary_loads(store.clock.now()) {
+            let message =
+                "no cache has this, and an operator has forbidden display loads from the primary";
+            return Err(Failure::new(ErrorReason::PrimaryUnavailable, message));
+        }
+        let entries = self.read(&store.loads, "primary", keys).await?;
+        Ok(keys.iter().zip(entries).map(|(key, entry)| local.admit(key, entry).0).collect())
+    }
+
+    async fn try_standby(&self, standby: &Pool, batch: Batch) -> Batch {
+        let read = match self.standby.trouble() {
+            Some(reason) => Err(reason),
+            None => self
+                .read(standby, "standby", &batch.keys)
+                .await
+                .map_err(|_| self.standby.set_unavailable()),
+        };
+        let entries = match read {
+            Ok(entries) => entries,
+            Err(reason) => {
+                return self
+                    .waiting
+                    .settle(batch, std::iter::repeat_with(|| Outcome::Miss(reason)));
+            }
+        };
+        let copies: Vec<_> = batch
+            .keys
+            .iter()
+            .zip(entries)
+            .map(|(key, entry)| self.admit_copy(key, entry))
+            .collect();
+        let current =
+            batch.keys.iter().zip(&copies).filter_map(|(key, copy)| Some((key, copy.as_ref()?)));
+        self.copy_to_redis(current.filter(|(_, copy)| copy.is_vouched()));
+        let outcomes = copies.iter().map(|copy| match copy {
+            Some(copy) => Outcome::Copy(copy, Source::Standby, "standby_behind"),
+            None => Outcome::Miss("standby_behind"),
+        });
+        self.waiting.settle(batch, outcomes)
+    }
+
+    fn copy_to_redis<'a>(&self, copies: impl Iterator<Item = (&'a Key, &'a Copy)>) {
+        if let Ok(place) = self.fills.try_reserve() {
+            place
+                .send(Fill::Store(copies.map(|(key, copy)| (key.clone(), copy.clone())).collect()));
+        }
+    }
+}
+
+/// Copies loaded entries to Redis, after their readers have been answered. A failure is left to the
+/// Redis writer and the monitor to report.
+async fn fill(redis: Arc<Redis>, mut queue: mpsc::Receiver<Fill>) {
+    let mut fills = Vec::new();
+    while queue.recv_many(&mut fills, FILL_QUEUE).await > 0 {
+        let mut copies = Vec::new();
+        for fill in fills.drain(..) {
+            match fill {
+                Fill::Store(more) => copies.extend(more),
+                Fill::Remove(generation, keys) => drop(redis.remove(generation, &keys).await),
+            }
+        }
+        let entries: Vec<_> = copies.iter().map(|(key, copy)| (key, copy.entry())).collect();
+        drop(redis.store(&entries).await);
+    }
+}

@@ -1,0 +1,152 @@
+//! A replica's follower: runs the relay, reads each new step, and passes it on in order.
+
+use std::{sync::Arc, time::Duration};
+
+use stockade_core::Time;
+use tokio::sync::watch;
+
+use crate::{
+    metrics::Metrics,
+    periodic::Periodic,
+    store::{Lease, Result, Store, feed::Point, outbox::FeedEntry},
+};
+
+/// The pause between rounds, which is most of the lag from a commit to another replica.
+const TICK: Duration = Duration::from_millis(15);
+const READ_BYTES: i64 = 4 << 20;
+/// How much of the past a follower starts with, so that it can vouch for what Redis already holds.
+const BACKFILL_BYTES: i64 = 24 << 20;
+
+/// What the follower tells the local cache.
+pub enum News<'a> {
+    /// Forget everything. All that changes after `step` of `generation` will be told.
+    Restart {
+        generation: i64,
+        step: i64,
+    },
+    Step {
+        step: i64,
+        entries: &'a [FeedEntry],
+    },
+    /// Every write acknowledged before this time has been told.
+    CompleteTo(Time),
+}
+
+/// How far the follower has come.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Progress {
+    /// Whether its last round reached the primary.
+    pub is_connected: bool,
+    /// 0 until it is known.
+    pub generation: i64,
+    pub point: Point,
+    /// Every write acknowledged before this is in the feed up to `point`.
+    pub as_of: Time,
+    /// When a commit that the relay has not moved was made.
+    pub oldest_waiting: Option<Time>,
+}
+
+pub struct Follower {
+    store: Arc<Store>,
+    metrics: Arc<Metrics>,
+    tell: Box<dyn Fn(News) + Send + Sync>,
+    progress: Progress,
+    published: watch::Sender<Progress>,
+    /// A generation that has lost steps, and must be replaced.
+    broken: Option<i64>,
+}
+
+impl Follower {
+    pub fn new(
+        store: Arc<Store>,
+        metrics: Arc<Metrics>,
+        tell: Box<dyn Fn(News) + Send + Sync>,
+        published: watch::Sender<Progress>,
+    ) -> Self {
+        Self { store, metrics, tell, progress: Progress::default(), published, broken: None }
+    }
+
+    fn restart(&mut self, generation: i64, point: Point) {
+        (self.tell)(News::Restart { generation, step: point.step });
+        self.progress = Progress {
+            generation,
+            point,
+            is_connected: self.progress.is_connected,
+            ..Progress::default()
+        };
+    }
+
+    async fn follow(&mut self, lease: &mut Lease<'_>) -> Result<()> {
+        if !self.progress.is_connected {
+            lease.check_migrated().await?;
+        }
+        let head = lease.relay(self.broken).await?;
+        if Some(head.generation) == self.broken {
+            return Ok(());
+        }
+        if head.generation != self.progress.generation {
+            tracing::info!(
+                generation = head.generation,
+                "following the feed from a new start, with empty caches"
+            );
+            self.metrics.generations.inc();
+            self.restart(
+                head.generation,
+                lease.recent_point(head.generation, head.point, BACKFILL_BYTES).await?,
+            );
+        } else if head.point != self.progress.point
+            && !lease.is_in_feed(self.progress.point).await?
+        {
+            tracing::warn!(step = self.progress.point.step, "the primary has gone back in time");
+            self.broken = Some(head.generation);
+            self.restart(0, Point::default());
+            return Ok(());
+        }
+
+        while self.progress.point.step < head.point.step {
+            let steps = lease.steps(self.progress.point.step, head.point.step, READ_BYTES).await?;
+            if steps.is_empty() {
+                return Ok(());
+            }
+            for step in steps {
+                match step.entries().collect::<Result<Vec<_>, _>>() {
+                    Ok(entries) if step.point.step == self.progress.point.step + 1 => {
+                        self.pass_on(step.point, &entries);
+                    }
+                    // What changed cannot be known, so nothing from before can be vouched for.
+                    _ => self.restart(head.generation, step.point),
+                }
+            }
+        }
+        self.progress.as_of = self.progress.as_of.max(head.complete_time);
+        self.progress.oldest_waiting = head.oldest_waiting;
+        (self.tell)(News::CompleteTo(self.progress.as_of));
+        Ok(())
+    }
+
+    fn pass_on(&mut self, point: Point, entries: &[FeedEntry]) {
+        (self.tell)(News::Step { step: point.step, entries });
+        self.progress.point = point;
+        let is_backfill = self.progress.as_of == Time(0);
+        if let Some(entry) = entries.first().filter(|entry| entry.action.is_none() && !is_backfill)
+        {
+            let lag = self.store.clock.now().since(entry.time);
+            self.metrics.commit_to_cache.with_label_values(&["local"]).observe(lag.as_secs_f64());
+        }
+    }
+}
+
+impl Periodic for Follower {
+    const NAME: &'static str = "follower";
+
+    async fn round(&mut self) -> anyhow::Result<Duration> {
+        let store = self.store.clone();
+        let result = async { self.follow(&mut store.feed.lease().await?).await }.await;
+        // A relay that is held up by a lock has still reached the primary.
+        self.progress.is_connected = matches!(result, Ok(()) | Err(crate::store::Error::Blocked));
+        self.metrics.primary_up.set(self.progress.is_connected.into());
+        self.published.send_replace(self.progress);
+        result?;
+        Ok(TICK)
+    }
+}

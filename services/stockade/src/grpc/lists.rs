@@ -1,0 +1,232 @@
+//! The paged lists, from the primary.
+
+use stockade_api::v1 as pb;
+use stockade_core::{EventId, Label, LocationId, LockId, Record, ReservationState, SkuId};
+
+use super::{call::Call, gets::read};
+use crate::{
+    store::{
+        ledger::{History, Recorded, Thread},
+        lists::{ItemFilter, Page, ReservationFilter},
+    },
+    wire::{
+        Result, field, messages,
+        paging::{Paging, paging},
+    },
+};
+
+/// A prefix is part of an id, so it may end with a space.
+pub fn location_prefix(prefix: Option<&String>) -> Result<Option<LocationId>> {
+    let check = |prefix: &String| {
+        field("location_prefix")
+            .parse::<LocationId>(prefix.trim_end_matches(' '))
+            .map(|_| LocationId::trusted(prefix))
+    };
+    prefix.map(check).transpose()
+}
+
+pub async fn stock(
+    call: &Call,
+    mut request: pb::ListStockRequest,
+) -> Result<pb::ListStockResponse> {
+    let filter = ItemFilter {
+        location_prefix: location_prefix(request.location_prefix.as_ref())?,
+        batch_no: field("batch_no").optional(request.batch_no.as_ref())?,
+        ..call.filter(
+            request.owner_id.as_ref(),
+            request.warehouse_id.as_ref(),
+            request.sku_id.as_ref(),
+        )?
+    };
+    let paging = paging!(request)?;
+    let page = call
+        .app
+        .tiers
+        .store
+        .reads
+        .lease()
+        .await?
+        .items(&filter, paging.after.as_ref(), paging.size)
+        .await?;
+    let rows = page.rows.into_iter().map(|((key, item), position)| {
+        let positions = filter.positions(&item).map(messages::position).collect();
+        (pb::Stock { positions, ..messages::stock(&key, &item) }, position)
+    });
+    let (stocks, next_page_token) = paging.fill(rows, page.next);
+    Ok(pb::ListStockResponse { stocks, next_page_token })
+}
+
+pub async fn reservations(
+    call: &Call,
+    mut request: pb::ListReservationsRequest,
+) -> Result<pb::ListReservationsResponse> {
+    let filter = ReservationFilter {
+        owner_id: call.owner(&request.owner_id)?,
+        warehouses: call.caller.warehouses.clone(),
+        warehouse_id: request.warehouse_id.as_ref().map(|id| call.warehouse(id)).transpose()?,
+        biz_no: field("biz_no").optional(request.biz_no.as_ref())?,
+        sku_id: field("sku_id").optional(request.sku_id.as_ref())?,
+        state: match field("state").variant(request.state.unwrap_or(0))? {
+            pb::ReservationState::Unspecified => None,
+            pb::ReservationState::Active => Some(ReservationState::Active),
+            pb::ReservationState::Committed => Some(ReservationState::Committed),
+            pb::ReservationState::Released => Some(ReservationState::Released),
+            pb::ReservationState::Expired => Some(ReservationState::Expired),
+        },
+    };
+    let paging = paging!(request)?;
+    let page = call
+        .app
+        .tiers
+        .store
+        .reads
+        .lease()
+        .await?
+        .reservations(&filter, paging.after.as_ref(), paging.size)
+        .await?;
+    let rows = page
+        .rows
+        .into_iter()
+        .map(|((key, reservation), id)| (messages::reservation(&key, &reservation), id));
+    let (reservations, next_page_token) = paging.fill(rows, page.next);
+    Ok(pb::ListReservationsResponse { reservations, next_page_token })
+}
+
+pub async fn locks(
+    call: &Call,
+    mut request: pb::ListLocksRequest,
+) -> Result<pb::ListLocksResponse> {
+    let filter =
+        call.filter(Some(&request.owner_id), Some(&request.warehouse_id), request.sku_id.as_ref())?;
+    // A position is the SKU before the one that the page ended in, and the last lock that it listed.
+    let paging: Paging<(SkuId, Option<(SkuId, LockId)>)> = paging!(request)?;
+    let (mut previous, last) = paging.after.clone().unwrap_or_default();
+    let after =
+        (call.owner(&request.owner_id)?, call.warehouse(&request.warehouse_id)?, previous.clone());
+    let filter = ItemFilter { only_with_locks: true, ..filter };
+    let page = call
+        .app
+        .tiers
+        .store
+        .reads
+        .lease()
+        .await?
+        .items(&filter, Some(&after), paging.size + 1)
+        .await?;
+    let mut rows = Vec::new();
+    for ((key, item), _) in &page.rows {
+        let mut locks: Vec<_> = item
+            .locks
+            .iter()
+            .map(|lock| (Some((key.sku_id.clone(), lock.lock_id.clone())), lock))
+            .collect();
+        locks.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        let later =
+            locks.into_iter().filter(|(id, _)| *id > last).take(paging.size + 1 - rows.len());
+        rows.extend(
+            later.map(|(id, lock)| (messages::lock(key, item, lock), (previous.clone(), id))),
+        );
+        previous = key.sku_id.clone();
+    }
+    let (locks, next_page_token) = paging.fill(rows, page.next.map(|_| (previous, None)));
+    Ok(pb::ListLocksResponse { locks, next_page_token })
+}
+
+fn changes_page<P>(paging: &Paging<P>, page: Page<Recorded, P>) -> pb::ListChangesResponse
+where
+    P: serde::Serialize + serde::de::DeserializeOwned,
+{
+    let rows = page.rows.into_iter().map(|(row, position)| {
+        (messages::change(&row.change, &row.request_id, &row.biz_no), position)
+    });
+    let (changes, next_page_token) = paging.fill(rows, page.next);
+    pb::ListChangesResponse { changes, next_page_token }
+}
+
+pub async fn changes(
+    call: &Call,
+    mut request: pb::ListChangesRequest,
+) -> Result<pb::ListChangesResponse> {
+    let owner = call.owner(&request.owner_id)?;
+    let by_item = !request.sku_id.is_empty() || !request.warehouse_id.is_empty();
+    let ways = [
+        by_item,
+        !request.request_id.is_empty(),
+        !request.event_id.is_empty(),
+        !request.biz_no.is_empty(),
+    ];
+    if ways.iter().filter(|is_given| **is_given).count() != 1 {
+        return Err(field("sku_id").invalid(
+            "with warehouse_id, or request_id, or event_id, or biz_no: give exactly one",
+        ));
+    }
+    if by_item {
+        return history(call, request).await;
+    }
+    let of_item = [
+        ("batch_no", request.batch_no.is_some()),
+        ("start_time", request.start_time.is_some()),
+        ("end_time", request.end_time.is_some()),
+    ];
+    if let Some((name, _)) = of_item.iter().find(|(_, is_given)| *is_given) {
+        return Err(field(name).invalid("goes only with warehouse_id and sku_id"));
+    }
+
+    let (paging, reads) = (paging!(request)?, &call.app.tiers.store.reads);
+    if !request.event_id.is_empty() {
+        // An id that is not one of Stockade's names no change, like any other unknown id.
+        let id = field("event_id")
+            .parse::<Label>(&request.event_id)?
+            .as_str()
+            .parse::<EventId>()
+            .unwrap_or_default();
+        let found = reads.lease().await?.change(id).await?;
+        let visible = found.filter(|row| {
+            row.change.key.owner_id == owner
+                && call.caller.warehouses.allows(&row.change.key.warehouse_id)
+        });
+        return Ok(changes_page(
+            &paging,
+            Page {
+                rows: visible.map(|row| (row, Default::default())).into_iter().collect(),
+                next: None,
+            },
+        ));
+    }
+    let (request_id, biz_no) = (
+        field("request_id").unless_empty(&request.request_id)?,
+        field("biz_no").parse(&request.biz_no)?,
+    );
+    let thread = request_id.as_ref().map_or(Thread::Document(&biz_no), Thread::Request);
+    let page = reads
+        .lease()
+        .await?
+        .thread(&owner, &call.caller.warehouses, thread, paging.after, paging.size)
+        .await?;
+    Ok(changes_page(&paging, page))
+}
+
+async fn history(
+    call: &Call,
+    mut request: pb::ListChangesRequest,
+) -> Result<pb::ListChangesResponse> {
+    let key = call.item(&request.owner_id, &request.warehouse_id, &request.sku_id)?;
+    let batch_no = field("batch_no").optional(request.batch_no.as_ref())?;
+    let (start_time, end_time) =
+        (field("start_time").time(request.start_time)?, field("end_time").time(request.end_time)?);
+    let paging = paging!(request)?;
+    let Some(Record::Item(item)) = read(call, &key).await? else {
+        return Ok(pb::ListChangesResponse::default());
+    };
+    let history = History {
+        last: item.last_event_id,
+        after: paging.after.unwrap_or(0),
+        batch_no: batch_no.as_ref(),
+        start_time,
+        end_time,
+    };
+    Ok(changes_page(
+        &paging,
+        call.app.tiers.store.reads.lease().await?.history(&history, paging.size).await?,
+    ))
+}

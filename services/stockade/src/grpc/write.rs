@@ -1,0 +1,85 @@
+//! The one handler of every write.
+
+use stockade_api::v1 as pb;
+use stockade_core::{Key, OwnerId, Request, SkuId, WarehouseId};
+
+use super::{call::Call, routes::Raw};
+use crate::{
+    authority::{Answered, Submission},
+    wire::{self, Failure, Result, Write},
+};
+
+/// A span lists the events of this many items.
+const TRACED_EVENTS: usize = 32;
+
+pub async fn write<W: Write>(call: &Call, message: W) -> Result<Raw> {
+    let request = Request { origin: message.origin()?, command: message.command()? };
+    for warehouse in message.warehouses() {
+        call.warehouse(warehouse)?;
+    }
+    let submission = Submission {
+        request,
+        size: call.size,
+        fingerprint: message.fingerprint(),
+        render: W::RENDER,
+        span: call.span.clone(),
+    };
+    drop(message);
+    submit(call, submission).await
+}
+
+async fn submit(call: &Call, mut submission: Submission) -> Result<Raw> {
+    let origin = &mut submission.request.origin;
+    call.caller.check_owner(&origin.owner_id)?;
+    (origin.caller, origin.warehouses) = (call.caller.name.clone(), call.caller.warehouses.clone());
+    origin.traceparent = call.traceparent();
+    let owner = origin.owner_id.clone();
+    if !call.span.is_disabled() {
+        call.span
+            .record("request_id", origin.request_id.as_str())
+            .record("owner_id", owner.as_str());
+        call.span.record("biz_no", origin.biz_no.as_str());
+    }
+
+    let Answered { answer, is_replay } = call.app.authority.submit(submission).await?;
+    if is_replay {
+        call.app.tiers.metrics.replays.inc();
+    }
+    if answer.is_refusal {
+        return Err(Failure::from_bytes(answer.body));
+    }
+    if is_replay || !call.span.is_disabled() {
+        let changes = wire::changes_in(&answer.body);
+        trace(call, &changes, is_replay);
+        if is_replay {
+            show_at_once(call, &owner, &changes);
+        }
+    }
+    Ok(Raw(if is_replay { wire::replayed(&answer.body) } else { answer.body }))
+}
+
+/// A replay may be the first acknowledgement that the caller gets, so this replica shows it at once too.
+fn show_at_once(call: &Call, owner: &OwnerId, changes: &[pb::ChangeRef]) {
+    call.app.tiers.local.note_writes(changes.iter().map(|change| {
+        let key = Key::published(
+            owner.clone(),
+            WarehouseId::trusted(&change.warehouse_id),
+            SkuId::trusted(&change.sku_id),
+        );
+        (key, change.version)
+    }));
+}
+
+fn trace(Call { span, .. }: &Call, changes: &[pb::ChangeRef], is_replay: bool) {
+    span.record("replayed", is_replay);
+    if let Some(first) = changes.first() {
+        span.record("event_id", &first.event_id)
+            .record("data_version", first.version.cast_signed());
+        span.record("warehouse_id", &first.warehouse_id).record("sku_id", &first.sku_id);
+    }
+    if changes.len() > 1 {
+        let ids: Vec<_> =
+            changes.iter().take(TRACED_EVENTS).map(|change| change.event_id.as_str()).collect();
+        span.record("event_ids", ids.join(" "));
+    }
+}

@@ -1,0 +1,122 @@
+//! The relay, and reading the feed.
+
+use std::time::Instant;
+
+use serde::{Deserialize, Serialize};
+use stockade_core::Time;
+
+use super::{
+    Lease, Result,
+    outbox::{FeedEntry, to_lines},
+    types::At,
+};
+
+/// A step of one history. After a restore or failover a number is used again, and a stamp is not.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Point {
+    pub step: i64,
+    pub stamp: Time,
+}
+
+/// Where the feed stood after a call to the relay.
+#[derive(Clone, Copy, Debug)]
+pub struct Head {
+    pub point: Point,
+    pub generation: i64,
+    /// Every write acknowledged before this is in the feed up to `point`.
+    pub complete_time: Time,
+    /// When a commit that is still in the outbox was made.
+    pub oldest_waiting: Option<Time>,
+}
+
+/// One commit in the feed.
+pub struct Step {
+    pub point: Point,
+    /// Every write acknowledged before this is in this step or an earlier one.
+    pub complete_time: Time,
+    entries: String,
+}
+
+impl Step {
+    /// Each entry is parsed on its own, so one that is damaged hides no other.
+    pub fn entries(&self) -> impl Iterator<Item = serde_json::Result<FeedEntry>> {
+        self.entries.lines().map(serde_json::from_str)
+    }
+}
+
+impl Lease<'_> {
+    /// Runs the relay. `broken_generation` is one that the caller has seen lose steps.
+    pub async fn relay(&mut self, broken_generation: Option<i64>) -> Result<Head> {
+        let asked = Instant::now();
+        let query = sqlx::query("SELECT * FROM stockade.relay($1)").bind(broken_generation);
+        let (step, At(stamp), generation, At(complete_time), oldest, now) =
+            self.one::<(_, _, _, _, Option<At>, _)>(query).await?;
+        self.observe_time(asked, now);
+        Ok(Head {
+            point: Point { step, stamp },
+            generation,
+            complete_time,
+            oldest_waiting: oldest.map(|at| at.0),
+        })
+    }
+
+    /// The head's generation and step, without relaying.
+    pub async fn feed_head(&mut self) -> Result<(i64, i64)> {
+        self.one(sqlx::query(
+            "SELECT generation, step FROM stockade.feed ORDER BY step DESC LIMIT 1",
+        ))
+        .await
+    }
+
+    /// The steps after `after`, up to `last`, until they have `bytes` of entries. The first is not
+    /// `after + 1` if that has been pruned.
+    pub async fn steps(&mut self, after: i64, last: i64, bytes: i64) -> Result<Vec<Step>> {
+        let query = sqlx::query(
+            "SELECT step, stamp, complete_time, entries FROM (
+                 SELECT *, sum(octet_length(entries)) OVER (ORDER BY step) - octet_length(entries) AS earlier
+                 FROM (SELECT * FROM stockade.feed WHERE step > $1 AND step <= $2 ORDER BY step LIMIT 500) next) sized
+             WHERE earlier < $3 ORDER BY step",
+        );
+        let rows = self.all(query.bind(after).bind(last).bind(bytes)).await?;
+        let step = |(step, At(stamp), At(complete_time), entries)| Step {
+            point: Point { step, stamp },
+            complete_time,
+            entries,
+        };
+        Ok(rows.into_iter().map(step).collect())
+    }
+
+    /// The stamp of the first step from `step` on.
+    pub async fn first_point_from(&mut self, step: i64) -> Result<Option<Point>> {
+        let query = sqlx::query(
+            "SELECT step, stamp FROM stockade.feed WHERE step >= $1 ORDER BY step LIMIT 1",
+        );
+        Ok(self.all(query.bind(step)).await?.pop().map(|(step, At(stamp))| Point { step, stamp }))
+    }
+
+    pub async fn is_in_feed(&mut self, point: Point) -> Result<bool> {
+        Ok(self.first_point_from(point.step).await? == Some(point))
+    }
+
+    /// The earliest point of `generation`, up to `head`, after which the feed holds at most `bytes` of entries.
+    pub async fn recent_point(
+        &mut self,
+        generation: i64,
+        head: Point,
+        bytes: i64,
+    ) -> Result<Point> {
+        let query = sqlx::query(
+            "SELECT step, stamp FROM (
+                 SELECT step, stamp, generation, sum(octet_length(entries)) OVER (ORDER BY step DESC) AS total
+                 FROM stockade.feed WHERE step <= $1 AND step > $1 - 20000) recent
+             WHERE generation = $2 AND total <= $3 ORDER BY step LIMIT 1",
+        );
+        let found = self.all(query.bind(head.step).bind(generation).bind(bytes)).await?.pop();
+        Ok(found.map_or(head, |(step, At(stamp))| Point { step, stamp }))
+    }
+
+    /// Sends entries to every replica, outside any commit.
+    pub async fn publish(&mut self, entries: &[FeedEntry]) -> Result<()> {
+        self.execute(sqlx::query("SELECT stockade.publish($1)").bind(to_lines(entries))).await
+    }
+}

@@ -1,0 +1,75 @@
+//! Core types as PostgreSQL's.
+
+use sqlx::{
+    Decode, Encode, Postgres, Type,
+    encode::IsNull,
+    error::BoxDynError,
+    postgres::{PgArgumentBuffer, PgHasArrayType, PgTypeInfo, PgValueRef, types::Oid},
+};
+use stockade_core::{Grant, Key, Kind, OwnerId, SkuId, Time, WarehouseId};
+
+/// A [`Time`] as a `timestamptz`, which counts microseconds from the year 2000.
+#[derive(Clone, Copy)]
+pub struct At(pub Time);
+
+const YEAR_2000: i64 = 946_684_800_000_000;
+
+impl Type<Postgres> for At {
+    fn type_info() -> PgTypeInfo {
+        PgTypeInfo::with_oid(Oid(1184))
+    }
+}
+
+impl PgHasArrayType for At {
+    fn array_type_info() -> PgTypeInfo {
+        PgTypeInfo::with_oid(Oid(1185))
+    }
+}
+
+impl Encode<'_, Postgres> for At {
+    fn encode_by_ref(&self, buffer: &mut PgArgumentBuffer) -> Result<IsNull, BoxDynError> {
+        Encode::<Postgres>::encode(self.0.0.saturating_sub(YEAR_2000), buffer)
+    }
+}
+
+impl Decode<'_, Postgres> for At {
+    fn decode(value: PgValueRef<'_>) -> Result<Self, BoxDynError> {
+        Ok(Self(Time(<i64 as Decode<Postgres>>::decode(value)?.saturating_add(YEAR_2000))))
+    }
+}
+
+pub fn kind_name(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Item => "item",
+        Kind::Reservation => "reservation",
+        Kind::Batch => "batch",
+        Kind::Lock => "lock",
+        Kind::Product => "product",
+        Kind::Transfer => "transfer",
+    }
+}
+
+/// The key of an item or product, from its three columns.
+pub fn published_key(owner: &str, warehouse: &str, sku: &str) -> Key {
+    Key::published(OwnerId::trusted(owner), WarehouseId::trusted(warehouse), SkuId::trusted(sku))
+}
+
+/// A grant as a `text[]`, which is NULL for all.
+pub fn granted<T>(grant: &Grant<T>) -> Option<Vec<String>>
+where
+    for<'a> &'a T: Into<String>,
+{
+    match grant {
+        Grant::All => None,
+        Grant::Only(ids) => Some(ids.iter().map(Into::into).collect()),
+    }
+}
+
+/// One column of `rows`, to bind as an array.
+pub fn column<'a, R, T>(rows: &'a [R], of: impl Fn(&'a R) -> T) -> Vec<T> {
+    rows.iter().map(of).collect()
+}
+
+pub fn serialize(value: &impl serde::Serialize) -> String {
+    serde_json::to_string(value).expect("records have only string keys")
+}

@@ -1,0 +1,43 @@
+//! Keeps Redis current, and makes every failure of the sync path visible and repairable.
+
+mod delivery;
+pub mod events;
+pub mod explain;
+mod monitor;
+mod reconciler;
+pub mod repair;
+mod retention;
+pub mod verify;
+mod writer;
+
+use tokio::{sync::watch, task::JoinSet};
+
+use self::{
+    delivery::{Delivery, Retrier},
+    monitor::{Monitor, RedisMonitor},
+    reconciler::Reconciler,
+    retention::Retention,
+    writer::Writer,
+};
+use crate::{display::Tiers, feed::Progress, periodic::repeat, settings::Tuning};
+
+/// Starts the background work. Every replica does all of it; none is a leader.
+pub fn start(
+    tiers: &Tiers,
+    tuning: &Tuning,
+    progress: &watch::Receiver<Progress>,
+    tasks: &mut JoinSet<()>,
+) {
+    tasks.spawn(repeat(Monitor { tiers: tiers.clone(), progress: progress.clone() }));
+    tasks.spawn(repeat(Retention::new(tiers.store.clone(), tuning)));
+    tasks.spawn(repeat(Reconciler::new(
+        tiers.clone(),
+        progress.clone(),
+        tuning.reconcile_interval,
+    )));
+    let Some(redis) = &tiers.redis else { return tiers.metrics.redis_up.set(-1) };
+    let delivery = Delivery::new(tiers.clone(), redis.clone(), tuning.retry_delays.clone());
+    tasks.spawn(repeat(RedisMonitor { redis: redis.clone(), metrics: tiers.metrics.clone() }));
+    tasks.spawn(repeat(Retrier(delivery.clone())));
+    tasks.spawn(repeat(Writer::new(delivery, progress.clone())));
+}

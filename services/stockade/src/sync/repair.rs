@@ -1,0 +1,217 @@
+//! Rewrites or warms cache entries from the primary, on every replica, and records who asked.
+
+use std::{collections::HashSet, num::NonZeroU32};
+
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use prost::Message;
+use stockade_api::v1::{self as pb, ErrorReason};
+use stockade_core::{Key, Version};
+
+use crate::{
+    cache::{Entry, Fetched},
+    display::Tiers,
+    store::{
+        self, Store,
+        lists::ItemFilter,
+        outbox::{Action, FeedEntry},
+        repairs::Repair,
+    },
+    wire::{Failure, Result, messages},
+};
+
+const KEYS_A_STEP: NonZeroU32 = NonZeroU32::new(250).expect("not zero");
+const LISTED_ITEMS: usize = 100;
+
+/// Who asked for an action, and why.
+pub struct Audit {
+    pub reason: String,
+    pub caller: String,
+    pub operator_id: String,
+}
+
+/// One key's cached version before and after.
+pub struct Repaired {
+    pub key: Key,
+    pub before: Option<Version>,
+    pub after: Version,
+}
+
+pub struct Repairer {
+    tiers: Tiers,
+    /// Shared by all of this replica's repairs, however many run at once.
+    limiter: DefaultDirectRateLimiter,
+    step: NonZeroU32,
+}
+
+impl Repairer {
+    pub fn new(tiers: Tiers, rate: NonZeroU32) -> Self {
+        let step = rate.min(KEYS_A_STEP);
+        Self {
+            tiers,
+            limiter: RateLimiter::direct(Quota::per_second(rate).allow_burst(step)),
+            step,
+        }
+    }
+
+    /// Takes `action` on at most `limit` of the selected items, the busiest first.
+    pub async fn run(
+        &self,
+        action: Action,
+        audit: Audit,
+        filter: &ItemFilter,
+        limit: usize,
+    ) -> Result<pb::Repair> {
+        let name = if action == Action::Warm { "warm" } else { "repair" };
+        let (mut repaired, mut result) = (Vec::new(), Ok(()));
+        for keys in self.select(filter, limit).await?.chunks(self.step.get() as usize) {
+            let _ = self.limiter.until_n_ready(self.step).await;
+            result =
+                rewrite(&self.tiers, keys, action, name).await.map(|more| repaired.extend(more));
+            if result.is_err() {
+                break;
+            }
+        }
+        // What was done before a failure is recorded too.
+        let recorded = record(&self.tiers.store, name, audit, filter, repaired).await?;
+        result.map(|()| recorded)
+    }
+
+    async fn select(&self, filter: &ItemFilter, limit: usize) -> Result<Vec<Key>> {
+        let (local, covering) = (self.tiers.local.clone(), filter.clone());
+        let busiest =
+            tokio::task::spawn_blocking(move || local.busiest(limit, |key| covering.covers(key)));
+        let mut keys = busiest.await.map_err(|error| Failure::internal(&error))?;
+
+        let (mut listed, mut after) = (Vec::new(), None);
+        while listed.len() < limit {
+            let page =
+                self.tiers.store.admin.lease().await?.items(filter, after.as_ref(), 1000).await?;
+            listed.extend(page.rows.into_iter().map(|((key, _), _)| key));
+            after = page.next;
+            if after.is_none() {
+                break;
+            }
+        }
+        if filter.selects_positions() {
+            let there: HashSet<_> = listed.iter().collect();
+            keys.retain(|key| there.contains(key));
+        } else if let ItemFilter {
+            owner_id: Some(owner),
+            warehouse_id: Some(warehouse),
+            sku_id: Some(sku),
+            ..
+        } = filter
+        {
+            // A cache can hold an item that the primary does not.
+            listed.push(Key::item(owner, warehouse, sku));
+        }
+        let mut seen = HashSet::new();
+        Ok(keys
+            .into_iter()
+            .chain(listed)
+            .filter(|key| seen.insert(key.clone()))
+            .take(limit)
+            .collect())
+    }
+}
+
+/// Writes the primary's state of `keys` to Redis, and then tells every replica to take `action`.
+/// To evict is to distrust what is there, so Redis's entries are removed first.
+pub async fn rewrite(
+    tiers: &Tiers,
+    keys: &[Key],
+    action: Action,
+    part: &str,
+) -> Result<Vec<Repaired>> {
+    let snapshot = tiers.store.admin.lease().await?.snapshot(keys).await?;
+    let entries = Entry::all_of(keys, &snapshot, &tiers.written_by(part));
+    let mut before: Vec<_> =
+        keys.iter().map(|key| tiers.local.peek(key).map(|copy| copy.entry().version)).collect();
+    let mut result = Ok(());
+    if let Some(redis) = &tiers.redis {
+        result = async {
+            for (before, fetched) in
+                before.iter_mut().zip(redis.fetch(snapshot.generation, keys).await?)
+            {
+                if let Fetched::Entry(entry) = fetched {
+                    *before = Some(entry.version);
+                }
+            }
+            if action == Action::Evict {
+                redis.remove(snapshot.generation, keys).await?;
+            }
+            redis.store(&keys.iter().zip(&entries).collect::<Vec<_>>()).await.map(drop)
+        }
+        .await;
+    }
+    let instructions: Vec<_> = keys
+        .iter()
+        .map(|key| FeedEntry { action: Some(action), ..FeedEntry::about(key) })
+        .collect();
+    tiers.store.admin.lease().await?.publish(&instructions).await?;
+    result.map_err(|_| {
+        Failure::new(
+            ErrorReason::RedisUnavailable,
+            "Redis is unavailable, so only the replicas' own caches were reached",
+        )
+    })?;
+    let repaired = keys.iter().zip(before).zip(entries);
+    Ok(repaired
+        .map(|((key, before), entry)| Repaired { key: key.clone(), before, after: entry.version })
+        .collect())
+}
+
+pub async fn record(
+    store: &Store,
+    action: &str,
+    audit: Audit,
+    scope: &ItemFilter,
+    mut repaired: Vec<Repaired>,
+) -> store::Result<pb::Repair> {
+    repaired.sort_by_key(|repaired| repaired.before.is_none_or(|before| before == repaired.after));
+    let items = repaired.iter().take(LISTED_ITEMS).map(|Repaired { key, before, after }| {
+        pb::RepairedItem {
+            item: Some(messages::item_ref(key)),
+            version_before: *before,
+            version_after: *after,
+        }
+    });
+    let filter = pb::ItemFilter {
+        owner_id: scope.owner_id.as_ref().map(Into::into),
+        warehouse_id: scope.warehouse_id.as_ref().map(Into::into),
+        sku_id: scope.sku_id.as_ref().map(Into::into),
+        location_prefix: scope.location_prefix.as_ref().map(Into::into),
+        batch_no: scope.batch_no.as_ref().map(Into::into),
+    };
+    let detail = pb::Repair {
+        filter: Some(filter),
+        item_count: repaired.len() as u64,
+        items: items.collect(),
+        ..Default::default()
+    };
+    let Audit { reason, caller, operator_id } = audit;
+    let repair = Repair {
+        action: action.into(),
+        reason,
+        caller,
+        operator_id,
+        detail: detail.encode_to_vec(),
+        ..Repair::default()
+    };
+    Ok(message(store.admin.lease().await?.record_repair(repair, scope).await?))
+}
+
+pub fn message(
+    Repair { id, create_time, action, reason, caller, operator_id, detail }: Repair,
+) -> pb::Repair {
+    let (repair_id, create_time) = (id.cast_unsigned(), Some(messages::timestamp(create_time)));
+    pb::Repair {
+        repair_id,
+        action,
+        reason,
+        caller,
+        operator_id,
+        create_time,
+        ..pb::Repair::decode(&detail[..]).unwrap_or_default()
+    }
+}

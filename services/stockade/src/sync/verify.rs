@@ -1,0 +1,172 @@
+//! Proves that the books add up: the ledger replays to the stock, and `reserved` and `locked` equal
+//! the open reservations and locks. Each page is checked in one snapshot, so writes may go on.
+
+use std::collections::BTreeMap;
+
+use stockade_api::v1 as pb;
+use stockade_core::{
+    ChangeDetail, Counts, EventId, Item, Key, Place, Quantity, Reservation, limits::LISTED,
+};
+
+use crate::{
+    store::{
+        Result, Store,
+        audit::Evidence,
+        lists::{ItemFilter, ItemPosition},
+    },
+    wire::messages::item_ref,
+};
+
+const ITEMS_A_PAGE: usize = 1000;
+/// A page ends with the item that takes it past this many changes.
+const CHANGES_A_PAGE: u64 = 100_000;
+
+/// One item's books, as rebuilt from the evidence.
+#[derive(Default)]
+struct Books {
+    last_event: EventId,
+    positions: BTreeMap<Place, Counts>,
+    sums: Counts,
+    last_totals: stockade_core::Totals,
+    held: BTreeMap<Place, Quantity>,
+    /// Only the first fault is kept: the others usually follow from it.
+    fault: Option<String>,
+}
+
+impl Books {
+    fn require(&mut self, holds: bool, fault: impl FnOnce() -> String) {
+        if !holds && self.fault.is_none() {
+            self.fault = Some(fault());
+        }
+    }
+
+    fn replay(&mut self, event: EventId, change: &ChangeDetail) {
+        let (version, expected) = (event.version(), self.last_event.version() + 1);
+        self.require(version == expected, || {
+            format!("the ledger has version {version} where {expected} should be")
+        });
+        for movement in &change.movements {
+            let before = self.positions.remove(&movement.place).unwrap_or_default();
+            self.require(before == movement.before, || {
+                format!(
+                    "version {version} does not start where the one before ended, at {}",
+                    movement.place
+                )
+            });
+            let after = movement.after;
+            self.require(after.free() >= Quantity::ZERO, || {
+                format!("version {version} claims more than is on hand at {}", movement.place)
+            });
+            let undone = Counts {
+                on_hand: -before.on_hand,
+                reserved: -before.reserved,
+                locked: -before.locked,
+            };
+            self.sums = [self.sums, undone, after].into_iter().sum();
+            if after != Counts::default() {
+                self.positions.insert(movement.place.clone(), after);
+            }
+        }
+        self.require(self.sums == change.totals.counts, || {
+            format!("the totals of version {version} are not the sums of its positions")
+        });
+        (self.last_event, self.last_totals) = (event, change.totals);
+    }
+
+    fn add_holder(&mut self, key: &Key, reservation: &Reservation) {
+        self.require(reservation.is_active(), || {
+            "a closed reservation is listed as a holder".into()
+        });
+        for allocation in reservation
+            .lines
+            .iter()
+            .filter(|line| line.sku_id == key.sku_id)
+            .flat_map(|line| &line.allocations)
+        {
+            *self.held.entry(allocation.place.clone()).or_default() += allocation.quantity;
+        }
+    }
+
+    fn close(mut self, item: &Item) -> Option<String> {
+        let (version, last) = (item.version(), self.last_event.version());
+        self.require(self.last_event == item.last_event_id, || format!("the item is at version {version}, and its ledger ends with another change, of version {last}"));
+        let stored: BTreeMap<_, _> = item
+            .positions
+            .iter()
+            .map(|position| (position.place.clone(), position.counts))
+            .collect();
+        self.require(stored == self.positions && item.totals() == self.last_totals, || {
+            "the ledger does not replay to the stock".into()
+        });
+
+        let mut locked = BTreeMap::<_, Quantity>::new();
+        for (place, quantity) in item.locks.iter().flat_map(|lock| &lock.holdings) {
+            *locked.entry(place.clone()).or_default() += *quantity;
+        }
+        let booked = |part: fn(&Counts) -> Quantity| -> BTreeMap<_, _> {
+            stored
+                .iter()
+                .map(|(place, counts)| (place.clone(), part(counts)))
+                .filter(|(_, quantity)| !quantity.is_zero())
+                .collect()
+        };
+        self.require(self.held == booked(|counts| counts.reserved), || {
+            "reserved is not what the open reservations hold".into()
+        });
+        self.require(locked == booked(|counts| counts.locked), || {
+            "locked is not what the locks hold".into()
+        });
+        self.fault
+    }
+}
+
+/// Checks the next page of items, and says where the one after starts.
+pub async fn verify(
+    store: &Store,
+    filter: &ItemFilter,
+    after: Option<&ItemPosition>,
+) -> Result<(pb::VerifyLedgerResponse, Option<ItemPosition>)> {
+    let mut lease = store.admin.lease().await?;
+    lease.begin_snapshot().await?;
+    let page = lease.items(filter, after, ITEMS_A_PAGE).await?;
+    let (mut items, mut next, mut change_count) = (Vec::new(), page.next, 0);
+    for (row, position) in page.rows {
+        change_count += row.1.version();
+        items.push(row);
+        if change_count > CHANGES_A_PAGE {
+            next = Some(position);
+            break;
+        }
+    }
+
+    let mut books: Vec<_> = items.iter().map(|_| Books::default()).collect();
+    let take = &mut |index: usize, evidence| {
+        let ((key, item), books): (&(Key, Item), &mut Books) = (&items[index], &mut books[index]);
+        match evidence {
+            Evidence::Change(event, change) => books.replay(event, &change),
+            Evidence::Holder(reservation) => books.add_holder(key, &reservation),
+            Evidence::Columns(version, counts) => {
+                let agree = (version, counts) == (item.version(), item.totals().counts);
+                books.require(agree, || {
+                    "the columns of the item's row disagree with its state".into()
+                });
+            }
+        }
+    };
+    lease.evidence(&items, take).await?;
+    lease.commit().await?;
+
+    let faults = items.iter().zip(books).filter_map(|((key, item), books)| {
+        Some(pb::Discrepancy { item: Some(item_ref(key)), description: books.close(item)? })
+    });
+    let discrepancies = faults.take(LISTED).collect();
+    Ok((
+        pb::VerifyLedgerResponse {
+            discrepancies,
+            item_count: items.len() as u64,
+            change_count,
+            ..Default::default()
+        },
+        next,
+    ))
+}

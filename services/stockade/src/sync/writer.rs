@@ -1,0 +1,191 @@
+//! The Redis writer: follows the feed from a shared cursor, and writes each changed key once, at its
+//! newest version. An outage of Redis only pauses it.
+
+use std::time::Duration;
+
+use foldhash::HashMap;
+use stockade_core::{Key, OwnerId, SkuId, Time};
+use tokio::sync::watch;
+use tracing::Span;
+
+use super::delivery::Delivery;
+use crate::{
+    feed::Progress,
+    periodic::Periodic,
+    store::{delivery::FailedDelivery, feed::Step, outbox::FeedEntry},
+    telemetry::continue_trace,
+};
+
+const READ_BYTES: i64 = 2 << 20;
+const KEYS_A_WRITE: usize = 1000;
+/// Lets changes gather, so that a busy item is written once for many.
+const PAUSE: Duration = Duration::from_millis(25);
+/// How often to ask again while another replica is the writer, or an operator has paused it.
+const STANDING_BY: Duration = Duration::from_millis(250);
+
+pub struct Writer {
+    delivery: Delivery,
+    progress: watch::Receiver<Progress>,
+    /// Names this process's lease.
+    holder: String,
+    /// The generation and step up to which there is known to be nothing to do.
+    caught_up: (i64, i64),
+    /// Steps that were delivered, and that the cursor has yet to move over.
+    delivered: Option<(i64, i64)>,
+    has_failed: bool,
+}
+
+impl Writer {
+    pub fn new(delivery: Delivery, progress: watch::Receiver<Progress>) -> Self {
+        let holder = format!("{} {:08x}", delivery.tiers.replica, fastrand::u32(..));
+        Self { delivery, progress, holder, caught_up: (0, 0), delivered: None, has_failed: false }
+    }
+
+    async fn write(&self, steps: &[Step], may_clear: bool) -> anyhow::Result<()> {
+        let (entries, mut failures) = coalesce(steps);
+        let (store, mut delivered) = (&self.delivery.tiers.store, Vec::new());
+        let lag = self.delivery.tiers.metrics.commit_to_cache.with_label_values(&["redis"]);
+        for entries in entries.chunks(KEYS_A_WRITE) {
+            let spans: Vec<_> =
+                entries.iter().flat_map(|entry| spans(entry, store.clock.now())).collect();
+            let keys: Vec<_> = entries.iter().map(FeedEntry::key).collect();
+            let stored = self
+                .delivery
+                .deliver(&keys)
+                .await
+                .inspect_err(|error| mark_failed(&spans, None, &error.to_string()))?;
+            let now = store.clock.now();
+            for ((key, entry), stored) in keys.into_iter().zip(entries).zip(stored) {
+                let Err(last_error) = stored else {
+                    lag.observe(now.since(entry.time).as_secs_f64());
+                    delivered.extend(may_clear.then_some(key));
+                    continue;
+                };
+                mark_failed(&spans, Some(&key), &last_error);
+                let (version, event_id, next_attempt_time) =
+                    (entry.version, entry.event, self.delivery.next_attempt(1));
+                failures.push(FailedDelivery {
+                    key,
+                    version,
+                    event_id,
+                    attempts: 1,
+                    last_error,
+                    create_time: now,
+                    next_attempt_time,
+                });
+            }
+        }
+        if !failures.is_empty() || !delivered.is_empty() {
+            let mut lease = store.background.lease().await?;
+            lease.record_failures(&failures, false).await?;
+            lease.clear_failures(&delivered).await?;
+        }
+        Ok(())
+    }
+}
+
+impl Periodic for Writer {
+    const NAME: &'static str = "Redis writer";
+
+    async fn round(&mut self) -> anyhow::Result<Duration> {
+        let has_news = |progress: &Progress| {
+            progress.generation != 0 && (progress.generation, progress.point.step) != self.caught_up
+        };
+        let Progress { generation, point, .. } = *self.progress.wait_for(has_news).await?;
+        if self.delivery.is_paused() {
+            return Ok(STANDING_BY);
+        }
+        // A replica that cannot reach Redis lets its lease go to one that can.
+        if std::mem::replace(&mut self.has_failed, true) {
+            self.delivery.redis.ping().await?;
+        }
+        let mut lease = self.delivery.tiers.store.background.lease().await?;
+        let Some((cursor, any_failures)) =
+            lease.hold_delivery(&self.holder, self.delivered.take()).await?
+        else {
+            self.has_failed = false;
+            return Ok(STANDING_BY);
+        };
+        let steps = lease.steps(cursor, point.step, READ_BYTES).await?;
+        drop(lease);
+        self.write(&steps, any_failures).await?;
+        self.has_failed = false;
+        let Some(last) = steps.last().map(|step| step.point.step) else {
+            self.caught_up = (generation, point.step);
+            return Ok(Duration::ZERO);
+        };
+        self.delivered = Some((cursor, last));
+        Ok(if last < point.step { Duration::ZERO } else { PAUSE })
+    }
+}
+
+/// The newest entry for each key, in key order, and a dead letter for each step that cannot be parsed.
+fn coalesce(steps: &[Step]) -> (Vec<FeedEntry>, Vec<FailedDelivery>) {
+    let (mut newest, mut unreadable) = (HashMap::<Key, FeedEntry>::default(), HashMap::default());
+    for (step, entry) in
+        steps.iter().flat_map(|step| step.entries().map(|entry| (step.point, entry)))
+    {
+        match entry {
+            Ok(entry) if entry.action.is_some() => {}
+            Ok(mut entry) => {
+                let held = newest.entry(entry.key()).or_default();
+                if held.version <= entry.version {
+                    std::mem::swap(held, &mut entry);
+                }
+                held.traces.append(&mut entry.traces);
+            }
+            Err(error) => {
+                let failure = FailedDelivery {
+                    key: Key::product(
+                        &OwnerId::default(),
+                        &SkuId::trusted(&format!("feed step {}", step.step)),
+                    ),
+                    version: 0,
+                    event_id: stockade_core::EventId::default(),
+                    attempts: 1,
+                    last_error: format!("an entry cannot be parsed: {error}"),
+                    create_time: step.stamp,
+                    next_attempt_time: None,
+                };
+                unreadable.insert(step.step, failure);
+            }
+        }
+    }
+    let mut entries: Vec<_> = newest.into_values().collect();
+    entries.sort_unstable_by(|a, b| {
+        (&a.owner, &a.warehouse, &a.sku).cmp(&(&b.owner, &b.warehouse, &b.sku))
+    });
+    (entries, unreadable.into_values().collect())
+}
+
+/// A span in the trace of each traced change that this write carries to Redis.
+fn spans(entry: &FeedEntry, now: Time) -> impl Iterator<Item = (Key, Span)> {
+    let text =
+        |time: Time| jiff::Timestamp::from_microsecond(time.0).unwrap_or_default().to_string();
+    entry.traces.iter().map(move |traced| {
+        let span = tracing::info_span!(
+            parent: None,
+            "cache_write",
+            otel.kind = "consumer",
+            otel.status_description = tracing::field::Empty,
+            tier = "redis",
+            request_id = traced.request_id.as_str(),
+            event_id = String::from(traced.event_id),
+            data_version = traced.version.cast_signed(),
+            owner_id = entry.owner.as_str(),
+            warehouse_id = entry.warehouse.as_str(),
+            sku_id = entry.sku.as_str(),
+            event_created_at = text(entry.time),
+            event_consumed_at = text(now),
+        );
+        continue_trace(&span, &traced.traceparent);
+        (entry.key(), span)
+    })
+}
+
+/// Marks the spans of one key, or of all.
+fn mark_failed(spans: &[(Key, Span)], only: Option<&Key>, error: &str) {
+    for (_, span) in spans.iter().filter(|(key, _)| only.is_none_or(|only| only == key)) {
+        span.record("otel.status_description", error);
+    }
+}
