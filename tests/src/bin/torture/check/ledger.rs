@@ -1,0 +1,180 @@
+//! Replays an item's ledger from its movements, and keeps the state after each change.
+
+use std::collections::HashMap;
+
+use stockade_api::v1::{self, ChangeKind};
+
+use crate::{
+    history::{Answer, ChangeRef, Supply, Write, WriteId, digest, write_id},
+    items::{Item, Quantity, SHELVES, Shelf, parse},
+    verdict::{Promise, Verdict},
+};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Counts {
+    pub on_hand: Quantity,
+    pub reserved: Quantity,
+    pub locked: Quantity,
+}
+
+impl Counts {
+    fn free(self) -> Quantity {
+        self.on_hand - self.reserved - self.locked
+    }
+
+    fn plus(self, other: Self) -> Self {
+        Self {
+            on_hand: self.on_hand + other.on_hand,
+            reserved: self.reserved + other.reserved,
+            locked: self.locked + other.locked,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct State {
+    pub total: Counts,
+    pub shelves: [Counts; SHELVES],
+    pub in_transit: Quantity,
+    pub safety_stock: Quantity,
+}
+
+impl State {
+    pub fn available(&self) -> Quantity {
+        (self.total.free() - self.safety_stock).max(0)
+    }
+
+    /// In the order in which readers digest them.
+    pub fn totals(&self) -> [Quantity; 7] {
+        let Counts { on_hand, reserved, locked } = self.total;
+        let buffered = self.total.free() - self.available();
+        [on_hand, self.available(), reserved, locked, buffered, self.in_transit, self.safety_stock]
+    }
+
+    /// Some stock that is not locked has an expiry, so the next request may find less than this.
+    pub fn may_spoil(&self) -> bool {
+        let unlocked = |counts: &Counts| counts.on_hand - counts.locked;
+        unlocked(&self.total) > self.shelves.iter().map(unlocked).sum()
+    }
+
+    pub fn supply(&self, supply: Supply, place: Option<Shelf>) -> Quantity {
+        let counts = place.map_or(self.total, |place| self.shelves[place.index()]);
+        match supply {
+            Supply::Available => counts.free().min(self.available()),
+            Supply::Free => counts.free(),
+            Supply::Unlocked => counts.on_hand - counts.locked,
+            Supply::OnHand => counts.on_hand,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Entry {
+    pub event: u64,
+    /// Absent if the service made the change of its own accord.
+    pub write: Option<WriteId>,
+    pub kind: ChangeKind,
+    pub after: State,
+}
+
+pub struct Ledger {
+    pub item: Item,
+    /// By version. The first stands for the item before it existed.
+    pub entries: Vec<Entry>,
+    positions: HashMap<(String, String), Counts>,
+}
+
+impl Ledger {
+    pub fn new(item: Item) -> Self {
+        Self { item, entries: vec![Entry::default()], positions: HashMap::new() }
+    }
+
+    pub fn version(&self) -> u64 {
+        self.entries.len() as u64 - 1
+    }
+
+    pub fn at(&self, version: u64) -> Option<&Entry> {
+        self.entries.get(usize::try_from(version).ok()?)
+    }
+
+    pub fn last(&self) -> &Entry {
+        &self.entries[self.entries.len() - 1]
+    }
+
+    /// Each entry but the first, with its version.
+    pub fn changes(&self) -> impl Iterator<Item = (u64, &Entry)> {
+        (0..).zip(&self.entries).skip(1)
+    }
+
+    /// The entry that `change` names, if it is the same event.
+    pub fn find(&self, change: ChangeRef) -> Option<&Entry> {
+        self.at(change.version).filter(|entry| entry.event == change.event)
+    }
+
+    pub fn append(&mut self, change: v1::Change, verdict: &mut Verdict) {
+        let (version, kind) = (self.version() + 1, change.kind());
+        let near = Some((self.item, version));
+        verdict.check(Promise::LedgerAddsUp, change.version == version, near, || {
+            format!("version {} stands where version {version} should", change.version)
+        });
+
+        for v1::Movement { location_id, batch_no, before, after } in change.movements {
+            let (before, after) = (counts(before), counts(after));
+            let place = (location_id, batch_no);
+            let known = self.positions.remove(&place).unwrap_or_default();
+            let follows = before == (known, known.free()) && after.1 == after.0.free();
+            verdict.check(Promise::LedgerAddsUp, follows, near, || {
+                format!("{place:?} had {known:?}, but is said to go from {before:?} to {after:?}")
+            });
+            let after = after.0;
+            let covered = after.free() >= 0 && after.reserved >= 0 && after.locked >= 0;
+            verdict
+                .check(Promise::NoOversell, covered, near, || format!("{place:?} has {after:?}"));
+            if after != Counts::default() {
+                self.positions.insert(place, after);
+            }
+        }
+
+        let (in_transit, safety_stock) = (parse(&change.in_transit), parse(&change.safety_stock));
+        let mut after = State { in_transit, safety_stock, ..State::default() };
+        for ((location, batch), &counts) in &self.positions {
+            after.total = after.total.plus(counts);
+            if let Some(shelf) = Shelf::named(location, batch) {
+                after.shelves[shelf.index()] = counts;
+            }
+        }
+        let v1::Change { on_hand, available, reserved, locked, buffered, .. } = change;
+        let stated = [on_hand, available, reserved, locked, buffered].map(|text| parse(&text));
+        let adds_up = after.totals().starts_with(&stated) && in_transit >= 0;
+        verdict.check(Promise::LedgerAddsUp, adds_up, near, || {
+            format!("the totals are {stated:?}, but the positions add up to {:?}", after.totals())
+        });
+        let (event, write) = (digest(&change.event_id), write_id(&change.request_id));
+        self.entries.push(Entry { event, write, kind, after });
+    }
+}
+
+/// A position's counts, and what is said to be available there.
+fn counts(stated: Option<v1::PositionQuantities>) -> (Counts, Quantity) {
+    stated.map_or_else(Default::default, |stated| {
+        let [on_hand, reserved, locked, available] =
+            [stated.on_hand, stated.reserved, stated.locked, stated.available].map(|q| parse(&q));
+        (Counts { on_hand, reserved, locked }, available)
+    })
+}
+
+/// Products have no ledger to list, so theirs is their answers in version order. Where a version is
+/// missing or given twice, an answer then fails to match its entry.
+pub fn add_products(writes: &[Write], ledgers: &mut [Ledger]) {
+    let mut changes = Vec::new();
+    for (id, write) in writes.iter().enumerate() {
+        if let Answer::Granted { changes: made, .. } = &write.answer {
+            changes.extend(made.iter().filter(|c| c.item.is_product()).map(|change| (change, id)));
+        }
+    }
+    changes.sort_by_key(|(change, _)| change.version);
+    for (change, id) in changes {
+        let entry = Entry { event: change.event, write: Some(id), ..Entry::default() };
+        ledgers[change.item.index()].entries.push(entry);
+    }
+}

@@ -1,0 +1,36 @@
+//! The checker: holds a run's history against the ledger, by the API's promises alone.
+//!
+//! It shares no code with the service. It does its own arithmetic, and knows what each request
+//! means only from the [`Term`](crate::history::Term)s that the clients wrote down.
+
+mod effects;
+mod ledger;
+mod reads;
+#[cfg(test)]
+mod tests;
+mod timeline;
+mod writes;
+
+pub use self::ledger::Ledger;
+use self::timeline::Timeline;
+use crate::{history::History, items::Item, verdict::Verdict};
+
+/// `ledgers` has one ledger for each item. Those of products are filled in from the answers.
+pub fn check(history: &History, ledgers: &mut [Ledger], verdict: &mut Verdict) {
+    ledger::add_products(&history.writes, ledgers);
+    writes::exactly_once(&history.writes, ledgers, verdict);
+    effects::as_asked(&history.writes, ledgers, verdict);
+    effects::documents_agree(&history.writes, ledgers, verdict);
+
+    let timelines: Vec<_> =
+        Item::all().map(|item| Timeline::new(&ledgers[item.index()], &history.writes)).collect();
+    writes::in_real_time_order(ledgers, &timelines, verdict);
+    writes::refusals_are_true(&history.writes, ledgers, &timelines, verdict);
+    for read in &history.reads {
+        let item = read.shown.item.index();
+        reads::is_fresh(read, &ledgers[item], &timelines[item], verdict);
+    }
+    for watch in &history.watches {
+        reads::feed_is_whole(watch, ledgers, &timelines, verdict);
+    }
+}

@@ -1,0 +1,86 @@
+//! What readers and watchers were shown, against what had been acknowledged by then.
+
+use super::{Ledger, Timeline};
+use crate::{
+    history::{Read, SECOND, Time, Watch, digest},
+    items::ITEMS,
+    verdict::{Promise, Verdict},
+};
+
+/// A replica knows the primary's clock only to within a round trip, which faults lengthen. This
+/// allows for that where it judges an age. What an answer must include is checked with no slack.
+const CLOCK_SLACK: Time = SECOND / 4;
+/// The default, past which nothing is shown.
+const STALE_LIMIT: Time = 60 * SECOND;
+
+pub fn is_fresh(read: &Read, ledger: &Ledger, timeline: &Timeline, verdict: &mut Verdict) {
+    let version = read.shown.version;
+    let is_in_ledger = ledger.find(read.shown).is_some_and(|entry| {
+        version == 0 || ledger.item.is_product() || digest(entry.after.totals()) == read.totals
+    });
+    let promised = timeline.at_least(read.as_of);
+    let latest = if read.max_staleness == Some(0) { timeline.at_least(read.sent) } else { 0 };
+    let oldest = read.sent - read.max_staleness.unwrap_or(STALE_LIMIT) - CLOCK_SLACK;
+    let fault = [
+        ("is not what the ledger has for that version", is_in_ledger),
+        ("misses a write acknowledged before its as_of_time", version >= promised),
+        ("is below its min_version", version >= read.min_version),
+        ("misses a write that the same replica had acknowledged", version >= read.own_version),
+        ("misses a write, although it was to come from the primary", version >= latest),
+        ("shows a write before it was sent", version <= timeline.at_most(read.received)),
+        ("is older than allowed", read.as_of >= oldest),
+        ("has an as_of_time in the future", read.as_of <= read.received + CLOCK_SLACK),
+        (
+            "is stale and does not say so",
+            read.stale || read.logical_expiry >= read.sent - CLOCK_SLACK,
+        ),
+    ]
+    .into_iter()
+    .find_map(|(fault, holds)| (!holds).then_some(fault));
+    verdict.check(Promise::Freshness, fault.is_none(), Some((ledger.item, version)), || {
+        format!(
+            "replica-{} showed this version from {:?}, and it {}. The call took {} µs; as_of_time was \
+             {} µs before it was sent, when version {promised} had been acknowledged; min_version \
+             was {}, and the replica had acknowledged {}",
+            read.replica,
+            read.source,
+            fault.unwrap_or_default(),
+            read.received - read.sent,
+            read.sent - read.as_of,
+            read.min_version,
+            read.own_version,
+        )
+    });
+}
+
+pub fn feed_is_whole(
+    watch: &Watch,
+    ledgers: &[Ledger],
+    timelines: &[Timeline],
+    verdict: &mut Verdict,
+) {
+    let mut seen = [0; ITEMS];
+    for &(change, promised) in &watch.changes {
+        let (item, near) = (change.item.index(), Some((change.item, change.version)));
+        let last = std::mem::replace(&mut seen[item], change.version);
+        let fault = if change.version != last + 1 {
+            Some(format!("a watcher got this version after version {last}"))
+        } else if ledgers[item].find(change).is_none() {
+            Some("a watcher got another event as this version".into())
+        } else if change.version <= timelines[item].at_least(promised) {
+            Some("a watcher got this version after an as_of_time that covers it".into())
+        } else {
+            None
+        };
+        verdict.check(Promise::WholeFeed, fault.is_none(), near, || fault.unwrap_or_default());
+    }
+    for Ledger { item, .. } in ledgers {
+        let wanted =
+            item.is_product() || watch.warehouse.is_none_or(|only| only == item.warehouse());
+        let (last, end) = (seen[item.index()], ledgers[item.index()].version());
+        let end = if wanted { end } else { 0 };
+        verdict.check(Promise::WholeFeed, last == end, Some((*item, last)), || {
+            format!("a watcher ended at this version, and not at {end}")
+        });
+    }
+}

@@ -1,0 +1,275 @@
+//! Random writes of the warehouse floor and the catalog. They keep stock flowing, and scarce.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+use prost_types::Timestamp;
+use stockade_api::v1::{self, ChangeKind, ProductStatus};
+use stockade_tests::harness::OWNER;
+use tokio::time::sleep;
+
+use super::{
+    attempt,
+    draft::{Desk, Draft, Paper, request, take_any},
+};
+use crate::{
+    cluster::REPLICAS,
+    history::{SECOND, Supply, Term, WriteId, now, request_id},
+    items::{Item, ONE, Quantity, Shelf, WAREHOUSES, parse, some, text},
+    run::Run,
+};
+
+/// With more than this on hand, an item is written down instead of restocked.
+const ENOUGH: Quantity = 60 * ONE;
+
+pub fn restock(rng: &mut Rng, desk: &mut Desk, id: WriteId) -> Draft {
+    let (item, shelf, quantity) = (Item::to_write(rng), Shelf::any(rng), some(rng, 6));
+    if desk.shown[item.index()].1.iter().sum::<Quantity>() > ENOUGH {
+        return adjust(id, item, shelf, -quantity);
+    }
+    let mut line = v1::ReceiveLine {
+        sku_id: item.sku(),
+        location_id: shelf.location().into(),
+        batch_no: shelf.batch().into(),
+        quantity: text(quantity),
+        ..Default::default()
+    };
+    let perishes = item.is_perishable() && rng.u8(..8) == 0;
+    if perishes {
+        let seconds = now() / SECOND + 1;
+        line.batch_no = format!("until-{seconds}");
+        line.expire_time = Some(Timestamp { seconds, nanos: 0 });
+    } else if rng.u8(..30) == 0 {
+        line.lock_id = Some(request_id(id));
+        desk.locks.push((item, request_id(id)));
+    }
+    let terms = vec![(item, Term::Adds((!perishes).then_some(shelf), quantity))];
+    let warehouse_id = item.warehouse().into();
+    let request = request!(id, ReceiveStockRequest { warehouse_id, lines: vec![line] });
+    Draft::new(ChangeKind::Receive, terms, request)
+}
+
+/// Any write of the floor's but a receipt.
+pub fn other(rng: &mut Rng, desk: &mut Desk, id: WriteId) -> Option<Draft> {
+    let (item, shelf, quantity) = (Item::to_write(rng), Shelf::any(rng), some(rng, 3));
+    Some(match rng.u8(..100) {
+        0..10 => adjust(id, item, shelf, if rng.bool() { quantity } else { -quantity }),
+        10..20 => count(rng, desk, id, item, shelf),
+        20..35 => move_stock(id, item, shelf, quantity, v1::MoveLine::default()),
+        35..45 => {
+            desk.locks.push((item, request_id(id)));
+            lock(id, item, shelf, (rng.u8(..5) > 0).then_some(quantity))
+        }
+        45..72 => take_any(rng, &mut desk.locks).map(|(item, lock)| unlock(rng, id, item, lock))?,
+        72..80 => dispatch(id, item, shelf, quantity),
+        80..95 => take_any(rng, &mut desk.transfers).map(|open| receive_transfer(rng, id, open))?,
+        95..99 => set_safety_stock(id, item, rng.i32(0..4) * ONE),
+        _ => change_product(rng, id),
+    })
+}
+
+fn adjust(id: WriteId, item: Item, shelf: Shelf, delta: Quantity) -> Draft {
+    let terms = [Term::Adds(Some(shelf), delta), Term::Needs(Supply::OnHand, Some(shelf), -delta)];
+    let request = request!(
+        id,
+        AdjustStockRequest {
+            warehouse_id: item.warehouse().into(),
+            reason: "breakage".into(),
+            lines: vec![v1::AdjustLine {
+                sku_id: item.sku(),
+                location_id: shelf.location().into(),
+                batch_no: shelf.batch().into(),
+                delta: text(delta),
+                expected_version: None,
+            }],
+        }
+    );
+    Draft::new(ChangeKind::Adjust, on(item, terms), request)
+}
+
+fn on(item: Item, terms: impl IntoIterator<Item = Term>) -> Vec<(Item, Term)> {
+    terms.into_iter().map(|term| (item, term)).collect()
+}
+
+fn count(rng: &mut Rng, desk: &Desk, id: WriteId, item: Item, shelf: Shelf) -> Draft {
+    let expected = rng.bool().then(|| desk.shown[item.index()].1[shelf.index()]);
+    let counted = rng.i32(0..10) * ONE;
+    let request = request!(
+        id,
+        CountStockRequest {
+            warehouse_id: item.warehouse().into(),
+            force: expected.is_none(),
+            lines: vec![v1::CountLine {
+                sku_id: item.sku(),
+                location_id: shelf.location().into(),
+                batch_no: shelf.batch().into(),
+                counted_quantity: text(counted),
+                expected_on_hand: expected.map(text).unwrap_or_default(),
+                expire_time: None,
+            }],
+        }
+    );
+    Draft::new(ChangeKind::Count, on(item, [Term::Counts { shelf, expected, counted }]), request)
+}
+
+/// `claim` says whose stock it is.
+pub fn move_stock(
+    id: WriteId,
+    item: Item,
+    from: Shelf,
+    quantity: Quantity,
+    claim: v1::MoveLine,
+) -> Draft {
+    let terms = [
+        Term::Adds(Some(from), -quantity),
+        Term::Adds(Some(from.next()), quantity),
+        Term::Needs(Supply::Free, Some(from), quantity),
+    ];
+    let request = request!(
+        id,
+        MoveStockRequest {
+            warehouse_id: item.warehouse().into(),
+            lines: vec![v1::MoveLine {
+                sku_id: item.sku(),
+                location_id: from.location().into(),
+                batch_no: from.batch().into(),
+                to_location_id: from.next().location().into(),
+                quantity: text(quantity),
+                ..claim
+            }],
+        }
+    );
+    Draft::new(ChangeKind::Move, on(item, terms), request)
+}
+
+/// Without a quantity, it is a recall of the shelf.
+fn lock(id: WriteId, item: Item, shelf: Shelf, quantity: Option<Quantity>) -> Draft {
+    let terms = quantity.map(|q| [Term::Locks(q), Term::Needs(Supply::Unlocked, Some(shelf), q)]);
+    let request = request!(
+        id,
+        LockStockRequest {
+            warehouse_id: item.warehouse().into(),
+            lock_id: request_id(id),
+            reason: "damaged".into(),
+            sku_id: item.sku(),
+            location_id: Some(shelf.location().into()),
+            batch_no: Some(shelf.batch().into()),
+            quantity: quantity.map(text).unwrap_or_default(),
+            all: quantity.is_none(),
+        }
+    );
+    Draft::new(ChangeKind::Lock, on(item, terms.into_iter().flatten()), request)
+}
+
+fn unlock(rng: &mut Rng, id: WriteId, item: Item, lock_id: String) -> Draft {
+    let (all, write_off) = (rng.u8(..8) > 0, rng.bool());
+    let request = request!(
+        id,
+        UnlockStockRequest {
+            warehouse_id: item.warehouse().into(),
+            lock_id,
+            all,
+            quantity: if all { String::new() } else { text(ONE) },
+            write_off,
+        }
+    );
+    Draft::new(ChangeKind::Unlock, on(item, write_off.then_some(Term::WritesOffLocked)), request)
+}
+
+fn dispatch(id: WriteId, item: Item, shelf: Shelf, quantity: Quantity) -> Draft {
+    let terms = vec![
+        (item, Term::Adds(Some(shelf), -quantity)),
+        (item, Term::Needs(Supply::Free, Some(shelf), quantity)),
+        (item.in_other_warehouse(), Term::InTransit(quantity)),
+    ];
+    let request = request!(
+        id,
+        DispatchTransferRequest {
+            warehouse_id: item.warehouse().into(),
+            transfer_id: request_id(id),
+            to_warehouse_id: item.in_other_warehouse().warehouse().into(),
+            lines: vec![v1::DispatchLine {
+                sku_id: item.sku(),
+                location_id: shelf.location().into(),
+                batch_no: shelf.batch().into(),
+                quantity: text(quantity),
+            }],
+        }
+    );
+    Draft::new(ChangeKind::DispatchTransfer, terms, request)
+}
+
+fn receive_transfer(rng: &mut Rng, id: WriteId, transfer: v1::Transfer) -> Draft {
+    let line = &transfer.lines[0];
+    let item = Item::named(&transfer.to_warehouse_id, &line.sku_id);
+    let location = Shelf::any(rng).location();
+    let quantity = parse(&line.in_transit).min(some(rng, 3));
+    let request = request!(
+        id,
+        ReceiveTransferRequest {
+            warehouse_id: item.warehouse().into(),
+            transfer_id: transfer.transfer_id.clone(),
+            close: rng.u8(..3) == 0,
+            lines: vec![v1::ReceiveTransferLine {
+                sku_id: item.sku(),
+                location_id: location.into(),
+                batch_no: line.batch_no.clone(),
+                quantity: text(quantity),
+                lock_id: None,
+            }],
+        }
+    );
+    let terms = on(item, [Term::Adds(Shelf::named(location, &line.batch_no), quantity)]);
+    let draft = Draft::new(ChangeKind::ReceiveTransfer, terms, request);
+    Draft { borrowed: Some(Paper::Transfer(transfer)), ..draft }
+}
+
+fn set_safety_stock(id: WriteId, item: Item, quantity: Quantity) -> Draft {
+    let request = request!(
+        id,
+        SetSafetyStockRequest {
+            warehouse_id: item.warehouse().into(),
+            sku_id: item.sku(),
+            quantity: text(quantity),
+        }
+    );
+    Draft::new(ChangeKind::SetSafetyStock, on(item, [Term::SafetyStock(quantity)]), request)
+}
+
+fn change_product(rng: &mut Rng, id: WriteId) -> Draft {
+    let (kind, sku_id) = (ChangeKind::Unspecified, Item::product(rng).sku());
+    if rng.u8(..5) == 0 {
+        return Draft::new(kind, Vec::new(), request!(id, DeleteProductRequest { sku_id }));
+    }
+    let status = if rng.u8(..5) == 0 { ProductStatus::Disabled } else { ProductStatus::Active };
+    let request = request!(
+        id,
+        PutProductRequest {
+            sku_id,
+            name: request_id(id),
+            status: status.into(),
+            whole_units: rng.bool(),
+        }
+    );
+    Draft::new(kind, Vec::new(), request)
+}
+
+/// Keeps the desk's list of locks current, with those that the service placed itself.
+pub async fn list_locks(run: &Run, mut rng: Rng) {
+    while run.is_going() {
+        sleep(Duration::from_millis(100)).await;
+        let warehouse = WAREHOUSES[rng.usize(..WAREHOUSES.len())];
+        let request = v1::ListLocksRequest {
+            owner_id: OWNER.into(),
+            warehouse_id: warehouse.into(),
+            ..Default::default()
+        };
+        let client = run.cluster.nodes[rng.usize(..REPLICAS)].client.clone();
+        if let Ok(page) = attempt(client, request, Duration::from_secs(1)).await {
+            let locks = &mut run.desk.borrow_mut().locks;
+            locks.retain(|(item, _)| item.warehouse() != warehouse);
+            let listed = page.locks.into_iter();
+            locks.extend(listed.map(|lock| (Item::named(warehouse, &lock.sku_id), lock.lock_id)));
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! What the clients asked and were told, and when. It is all that the checker knows of a run,
+//! beside the ledger.
+
+use std::{
+    hash::{DefaultHasher, Hash, Hasher},
+    time::{SystemTime, UNIX_EPOCH},
+};
+
+use prost_types::Timestamp;
+use stockade_api::v1::{ChangeKind, ErrorReason, Source};
+
+use crate::items::{Item, Quantity, Shelf};
+
+/// Microseconds on the wall clock, which the clients share with the primary.
+pub type Time = i64;
+pub const SECOND: Time = 1_000_000;
+
+pub fn now() -> Time {
+    let elapsed = SystemTime::now().duration_since(UNIX_EPOCH).expect("the clock is past 1970");
+    elapsed.as_micros().try_into().expect("the clock is sane")
+}
+
+pub fn time_of(stamp: Option<Timestamp>) -> Time {
+    stamp.map_or(0, |stamp| stamp.seconds * SECOND + Time::from(stamp.nanos / 1000))
+}
+
+pub fn digest(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+/// A write's place in [`History::writes`].
+pub type WriteId = usize;
+
+/// Also the id of the reservation, lock or transfer that the write makes.
+pub fn request_id(write: WriteId) -> String {
+    format!("w{write}")
+}
+
+pub fn write_id(request_id: &str) -> Option<WriteId> {
+    request_id.strip_prefix('w')?.parse().ok()
+}
+
+#[derive(Default)]
+pub struct History {
+    pub writes: Vec<Write>,
+    pub reads: Vec<Read>,
+    pub watches: Vec<Watch>,
+}
+
+/// One request, over all of its attempts.
+#[derive(Debug)]
+pub struct Write {
+    /// Unspecified for a product.
+    pub kind: ChangeKind,
+    pub terms: Vec<(Item, Term)>,
+    /// When the first attempt began.
+    pub sent: Time,
+    /// When the first answer came, or the end of time.
+    pub answered: Time,
+    pub answer: Answer,
+}
+
+impl Write {
+    pub fn terms_on(&self, item: Item) -> impl Iterator<Item = Term> {
+        self.terms.iter().filter(move |(of, _)| *of == item).map(|(_, term)| *term)
+    }
+}
+
+/// What the API says that a request does to one item, or needs of it.
+#[derive(Clone, Copy, Debug)]
+pub enum Term {
+    /// `on_hand` moves by this much, on this shelf or else in a batch that expires.
+    Adds(Option<Shelf>, Quantity),
+    InTransit(Quantity),
+    /// All of this much is reserved.
+    Reserves(Quantity),
+    Locks(Quantity),
+    WritesOffLocked,
+    Counts {
+        shelf: Shelf,
+        expected: Option<Quantity>,
+        counted: Quantity,
+    },
+    SafetyStock(Quantity),
+    ExpectsVersion(u64),
+    /// It is not refused for lack of stock while this much lies on the shelf, or on all of them.
+    Needs(Supply, Option<Shelf>, Quantity),
+}
+
+/// The stock that a request may draw on.
+#[derive(Clone, Copy, Debug)]
+pub enum Supply {
+    /// Free, and not kept back as safety stock.
+    Available,
+    Free,
+    Unlocked,
+    OnHand,
+}
+
+#[derive(Debug)]
+pub enum Answer {
+    Unknown,
+    Granted { changes: Vec<ChangeRef>, document: Option<Document> },
+    Refused { reason: ErrorReason, short: Option<(Item, u64)> },
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct ChangeRef {
+    pub item: Item,
+    pub version: u64,
+    /// The digest of its `event_id`.
+    pub event: u64,
+}
+
+/// The reservation or transfer in a reply.
+#[derive(Debug)]
+pub struct Document {
+    pub id: WriteId,
+    pub lines: Vec<DocumentLine>,
+}
+
+#[derive(Debug)]
+pub struct DocumentLine {
+    pub item: Item,
+    pub reserved: Quantity,
+    /// So far: what a reservation has committed, or what is no longer in transit.
+    pub settled: Quantity,
+}
+
+/// One item's answer from a display call or from `GetStock`.
+#[derive(Clone, Copy, Debug)]
+pub struct Read {
+    pub shown: ChangeRef,
+    /// The digest of the totals; 0 where there are none.
+    pub totals: u64,
+    pub replica: usize,
+    pub source: Source,
+    pub sent: Time,
+    pub received: Time,
+    pub as_of: Time,
+    pub logical_expiry: Time,
+    pub stale: bool,
+    pub min_version: u64,
+    pub max_staleness: Option<Time>,
+    /// The newest version that the same process had acknowledged when the read was sent.
+    pub own_version: u64,
+}
+
+/// What one watcher got, over all of its streams.
+pub struct Watch {
+    pub warehouse: Option<&'static str>,
+    /// Each change, and the latest `as_of_time` of the messages before its own.
+    pub changes: Vec<(ChangeRef, Time)>,
+}
