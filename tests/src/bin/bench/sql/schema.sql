@@ -19,7 +19,6 @@ CREATE TABLE plain.balance (
     change_time  timestamptz NOT NULL,
     PRIMARY KEY (owner_id, warehouse_id, location_id, sku_id, batch_no)
 );
-CREATE INDEX balance_by_sku ON plain.balance (sku_id, warehouse_id);
 CREATE INDEX balance_by_time ON plain.balance (change_time);
 
 CREATE TABLE plain.journal (
