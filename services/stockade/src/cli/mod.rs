@@ -1,6 +1,7 @@
 //! The command line: parses it and runs one command.
 
 mod client;
+mod dev;
 mod serve;
 
 use std::process::ExitCode;
@@ -17,6 +18,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run the service on loopback, with a PostgreSQL and a Redis of its own
+    Dev(Box<dev::Dev>),
     /// Run a replica of the service
     Serve(Box<serve::Serve>),
     /// Bring the database's schema up to date; safe to run twice, or twice at once
@@ -39,6 +42,7 @@ pub fn main() -> ExitCode {
 #[tokio::main]
 async fn run(command: Command) -> anyhow::Result<()> {
     match command {
+        Command::Dev(command) => command.run().await,
         Command::Serve(command) => command.run().await,
         Command::Migrate(command) => command.run().await,
         Command::Client(command) => command.run().await,

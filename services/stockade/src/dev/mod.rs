@@ -1,5 +1,6 @@
 //! A private PostgreSQL and Redis as children of this process, for `stockade dev` and the tests.
 
+pub mod demo;
 mod postgres;
 mod process;
 mod programs;
