@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use futures_util::future::try_join;
-use stockade_tests::relay::Stall;
+use stockade_tests::{harness, relay::Stall};
 use tokio::time::sleep;
 
 use super::display::{self, popular, warm};
@@ -65,6 +65,8 @@ pub async fn during(bench: &Bench, trouble: Trouble) -> Result<()> {
         Trouble::StalledRelay => {
             warm(&site.replica, items).await?;
             let _stall = Stall::begin(site.connect().await?).await?;
+            // With nothing waiting to be moved, the feed would still be complete.
+            site.replica.send(harness::receive("unrelayed", 1)).await?;
             sleep(FRESHNESS_WINDOW).await;
             ("the relay has stood still for 2 s", reads.await?)
         }

@@ -47,7 +47,8 @@ pub fn sources(measured: &Measured) -> Result<String> {
 }
 
 pub fn row(name: &str, items: u64, measured: &Measured) -> Result<Row> {
-    let workload = format!("{} SKUs; {CALLERS} callers", grouped(items as f64));
+    let plural = if items == 1 { "" } else { "s" };
+    let workload = format!("{} SKU{plural}; {CALLERS} callers", grouped(items as f64));
     Ok(Row::rate(name, measured).workload(workload).workload(sources(measured)?))
 }
 
