@@ -4,3 +4,4 @@
 
 mod dev;
 mod harness;
+mod stock;

@@ -1,0 +1,378 @@
+//! Requests in few words, and short forms of their answers. A position is `SKU/location/batch`.
+
+use std::{
+    fmt::Display,
+    time::{Duration, SystemTime},
+};
+
+use futures_util::future::BoxFuture;
+use prost::Message;
+pub use stockade_api::v1::*;
+pub use stockade_tests::harness::*;
+use tonic::Status;
+
+/// Changes a request in passing.
+pub trait With: Sized {
+    fn with(mut self, change: impl FnOnce(&mut Self)) -> Self {
+        change(&mut self);
+        self
+    }
+}
+
+impl<T> With for T {}
+
+/// A message with the given fields, each converted, and defaults for the rest.
+macro_rules! message {
+    ($type:ident { $($field:ident: $value:expr),* $(,)? }) => {
+        $type::default().with(|message| { $(message.$field = $value.into();)* })
+    };
+}
+
+/// A write of the usual owner, with a new `request_id`.
+macro_rules! write_request {
+    ($type:ident { $($fields:tt)* }) => {
+        message!($type { request_id: request_id(), owner_id: OWNER, $($fields)* })
+    };
+}
+
+/// A line at a position.
+macro_rules! line_at {
+    ($position:expr, $type:ident { $($fields:tt)* }) => {{
+        let mut parts = $position.split('/');
+        let mut next = || parts.next().unwrap_or("");
+        message!($type { sku_id: next(), location_id: next(), batch_no: next(), $($fields)* })
+    }};
+}
+
+pub(super) use message;
+
+pub const WEST: &str = "west";
+pub const HOUR: Duration = Duration::from_hours(1);
+
+#[expect(clippy::unnecessary_wraps, reason = "it fills optional fields")]
+pub fn some(text: &str) -> Option<String> {
+    Some(text.into())
+}
+
+pub fn lasting(duration: Duration) -> Option<prost_types::Duration> {
+    duration.try_into().ok()
+}
+
+/// A whole second, at least `seconds` from now.
+pub fn from_now(seconds: i64) -> prost_types::Timestamp {
+    let now = prost_types::Timestamp::from(SystemTime::now());
+    prost_types::Timestamp { seconds: now.seconds + seconds + 1, nanos: 0 }
+}
+
+pub async fn two_replicas() -> (Stack, Replica, Replica) {
+    let stack = Stack::builder().replicas(2).start().await;
+    let (a, b) = (stack.replica(0), stack.replica(1));
+    (stack, a, b)
+}
+
+pub async fn one_replica() -> (Stack, Replica) {
+    let stack = Stack::start().await;
+    let replica = stack.replica(0);
+    (stack, replica)
+}
+
+pub fn stock_up(lines: &[(impl AsRef<str>, impl Display)]) -> ReceiveStockRequest {
+    let line =
+        |(at, n): &(_, _)| line_at!(AsRef::<str>::as_ref(at), ReceiveLine { quantity: format!("{n}") });
+    write_request!(ReceiveStockRequest {
+        warehouse_id: WAREHOUSE,
+        lines: lines.iter().map(line).collect::<Vec<_>>(),
+    })
+}
+
+pub fn perishable(at: &str, quantity: u32, expiry: prost_types::Timestamp) -> ReceiveStockRequest {
+    stock_up(&[(at, quantity)]).with(|request| request.lines[0].expire_time = Some(expiry))
+}
+
+pub fn quarantine(at: &str, quantity: u32, lock: &str) -> ReceiveStockRequest {
+    stock_up(&[(at, quantity)]).with(|request| request.lines[0].lock_id = some(lock))
+}
+
+pub fn cart(id: &str, lines: &[(&str, u32)], ttl: Duration) -> AuthorizeReservationRequest {
+    AuthorizeReservationRequest { ttl: lasting(ttl), ..reserve(id, lines) }
+}
+
+pub fn commit_part(id: &str, line: &str, quantity: impl Display) -> CommitReservationRequest {
+    let line = message!(CommitLine { line_id: line, quantity: quantity.to_string() });
+    CommitReservationRequest { all: false, lines: vec![line], ..commit(id) }
+}
+
+pub fn release_part(id: &str, line: &str, quantity: impl Display) -> ReleaseReservationRequest {
+    let line = message!(ReleaseLine { line_id: line, quantity: quantity.to_string() });
+    ReleaseReservationRequest { all: false, lines: vec![line], ..release(id) }
+}
+
+pub fn confirm(id: &str) -> ConfirmReservationRequest {
+    write_request!(ConfirmReservationRequest { reservation_id: id })
+}
+
+pub fn extend(id: &str, ttl: Duration) -> ExtendReservationRequest {
+    write_request!(ExtendReservationRequest { reservation_id: id, ttl: lasting(ttl) })
+}
+
+pub fn amend(id: &str, line: &str, sku: &str, target: impl Display) -> AmendReservationRequest {
+    let line = RequestedLine { line_id: some(line), ..requested_line(sku, target) };
+    write_request!(AmendReservationRequest { reservation_id: id, lines: [line] })
+}
+
+pub fn short_pick(id: &str, location: &str) -> ReportShortPickRequest {
+    write_request!(ReportShortPickRequest {
+        reservation_id: id,
+        line_id: "1",
+        location_id: location
+    })
+}
+
+pub fn adjust(at: &str, delta: impl Display) -> AdjustStockRequest {
+    let line = line_at!(at, AdjustLine { delta: delta.to_string() });
+    write_request!(AdjustStockRequest { warehouse_id: WAREHOUSE, reason: "audit", lines: [line] })
+}
+
+pub fn count(at: &str, saw: impl Display, counted: impl Display) -> CountStockRequest {
+    let (saw, counted) = (saw.to_string(), counted.to_string());
+    let line = line_at!(at, CountLine { expected_on_hand: saw, counted_quantity: counted });
+    write_request!(CountStockRequest { warehouse_id: WAREHOUSE, lines: [line] })
+}
+
+pub fn carry(at: &str, to: &str, quantity: impl Display) -> MoveStockRequest {
+    let line = line_at!(at, MoveLine { to_location_id: to, quantity: quantity.to_string() });
+    write_request!(MoveStockRequest { warehouse_id: WAREHOUSE, lines: [line] })
+}
+
+pub fn lock(id: &str, sku: &str, quantity: impl Display) -> LockStockRequest {
+    write_request!(LockStockRequest {
+        warehouse_id: WAREHOUSE,
+        lock_id: id,
+        reason: "damaged",
+        sku_id: sku,
+        quantity: quantity.to_string(),
+    })
+}
+
+pub fn recall(id: &str, sku: &str, batch: &str) -> LockStockRequest {
+    LockStockRequest {
+        all: true,
+        batch_no: some(batch),
+        reason: "recall".into(),
+        ..lock(id, sku, "")
+    }
+}
+
+pub fn unlock(id: &str) -> UnlockStockRequest {
+    write_request!(UnlockStockRequest { warehouse_id: WAREHOUSE, lock_id: id, all: true })
+}
+
+pub fn unlock_part(id: &str, quantity: impl Display) -> UnlockStockRequest {
+    UnlockStockRequest { all: false, quantity: quantity.to_string(), ..unlock(id) }
+}
+
+pub fn dispatch(id: &str, at: &str, quantity: impl Display) -> DispatchTransferRequest {
+    write_request!(DispatchTransferRequest {
+        warehouse_id: WAREHOUSE,
+        to_warehouse_id: WEST,
+        transfer_id: id,
+        lines: [line_at!(at, DispatchLine { quantity: quantity.to_string() })],
+    })
+}
+
+pub fn deliver(id: &str, at: &str, quantity: impl Display) -> ReceiveTransferRequest {
+    let line = line_at!(at, ReceiveTransferLine { quantity: quantity.to_string() });
+    write_request!(ReceiveTransferRequest { warehouse_id: WEST, transfer_id: id, lines: [line] })
+}
+
+pub fn safety_stock(sku: &str, quantity: impl Display) -> SetSafetyStockRequest {
+    let quantity = quantity.to_string();
+    write_request!(SetSafetyStockRequest {
+        warehouse_id: WAREHOUSE,
+        sku_id: sku,
+        quantity: quantity
+    })
+}
+
+pub fn put_product(sku: &str) -> PutProductRequest {
+    write_request!(PutProductRequest { sku_id: sku, name: "Tea" })
+}
+
+pub fn delete_product(sku: &str) -> DeleteProductRequest {
+    write_request!(DeleteProductRequest { sku_id: sku })
+}
+
+pub fn get_product(sku: &str) -> GetProductRequest {
+    message!(GetProductRequest { owner_id: OWNER, sku_id: sku })
+}
+
+pub fn get_reservation(id: &str) -> GetReservationRequest {
+    message!(GetReservationRequest { owner_id: OWNER, reservation_id: id })
+}
+
+pub fn get_transfer(id: &str) -> GetTransferRequest {
+    message!(GetTransferRequest { owner_id: OWNER, transfer_id: id })
+}
+
+pub fn list_changes(sku: &str) -> ListChangesRequest {
+    message!(ListChangesRequest { owner_id: OWNER, warehouse_id: WAREHOUSE, sku_id: sku })
+}
+
+pub fn list_locks() -> ListLocksRequest {
+    message!(ListLocksRequest { owner_id: OWNER, warehouse_id: WAREHOUSE })
+}
+
+pub fn list_reservations() -> ListReservationsRequest {
+    message!(ListReservationsRequest { owner_id: OWNER })
+}
+
+/// A request to a list.
+pub trait List: Call + Clone {
+    type Row;
+
+    fn page(&self, size: i32, token: String) -> Self;
+    fn split(response: Self::Response) -> (Vec<Self::Row>, String);
+}
+
+macro_rules! lists {
+    ($($request:ident.$rows:ident: $row:ident),*) => {$(
+        impl List for $request {
+            type Row = $row;
+
+            fn page(&self, page_size: i32, page_token: String) -> Self {
+                Self { page_size, page_token, ..self.clone() }
+            }
+
+            fn split(response: Self::Response) -> (Vec<$row>, String) {
+                (response.$rows, response.next_page_token)
+            }
+        }
+    )*};
+}
+
+lists!(
+    ListStockRequest.stocks: Stock,
+    ListReservationsRequest.reservations: Reservation,
+    ListChangesRequest.changes: Change,
+    ListLocksRequest.locks: Lock
+);
+
+/// Every row of a list, read in pages of at most `size`.
+pub async fn rows<L: List>(client: &Client, list: &L, size: u16) -> Vec<L::Row> {
+    let (mut all, mut token) = (Vec::new(), String::new());
+    loop {
+        let (page, next) = L::split(client.send(list.page(size.into(), token)).await.unwrap());
+        assert!(page.len() <= size.into());
+        all.extend(page);
+        if next.is_empty() {
+            return all;
+        }
+        token = next;
+    }
+}
+
+pub async fn history(client: &Client, sku: &str) -> Vec<Change> {
+    rows(client, &list_changes(sku), 1000).await
+}
+
+pub async fn item(client: &Client, sku: &str) -> Stock {
+    client.send(get_stock(sku)).await.unwrap().stock.unwrap()
+}
+
+pub async fn reservation(client: &Client, id: &str) -> Reservation {
+    client.send(get_reservation(id)).await.unwrap().reservation.unwrap()
+}
+
+/// Each position, as `location/batch on_hand/reserved/locked`.
+pub async fn positions(client: &Client, sku: &str) -> Vec<String> {
+    let describe = |p: &Position| {
+        format!("{}/{} {}/{}/{}", p.location_id, p.batch_no, p.on_hand, p.reserved, p.locked)
+    };
+    item(client, sku).await.positions.iter().map(describe).collect()
+}
+
+/// Each line, as `requested = reserved+committed+released+short`.
+pub fn lines(reservation: &Reservation) -> Vec<String> {
+    let describe = |l: &ReservationLine| {
+        format!("{} = {}+{}+{}+{}", l.requested, l.reserved, l.committed, l.released, l.short)
+    };
+    reservation.lines.iter().map(describe).collect()
+}
+
+/// The code and reason of a call that must be refused, as `NotFound ITEM_NOT_FOUND`.
+pub async fn refused<C: Call<Response: std::fmt::Debug>>(client: &Client, request: C) -> String {
+    let status = client.send(request).await.expect_err("the call should be refused");
+    format!("{:?} {}", status.code(), reason(&status))
+}
+
+/// A request to any unary call, encoded, so that different calls fit in one table.
+#[derive(Clone)]
+pub struct AnyCall {
+    pub name: &'static str,
+    bytes: Vec<u8>,
+    send: fn(&Client, &[u8]) -> BoxFuture<'static, Result<Vec<u8>, Status>>,
+}
+
+impl<C: Call<Response: Message> + Message + Default> From<C> for AnyCall {
+    fn from(request: C) -> Self {
+        Self {
+            name: std::any::type_name::<C>(),
+            bytes: request.encode_to_vec(),
+            send: |client, bytes| {
+                let call = client.send(C::decode(bytes).unwrap());
+                Box::pin(async { Ok(call.await?.encode_to_vec()) })
+            },
+        }
+    }
+}
+
+impl AnyCall {
+    /// The encoded reply.
+    pub async fn send(&self, client: &Client) -> Result<Vec<u8>, Status> {
+        (self.send)(client, &self.bytes).await
+    }
+
+    /// Sets one of the string fields that have the same number in every write.
+    pub fn with_field(&self, name: &str, value: &str) -> Self {
+        let names = ["request_id", "owner_id", "biz_no", "biz_type", "operator_id"];
+        let (tag, _) = (1..).zip(names).find(|(_, known)| *known == name).unwrap();
+        let mut changed = self.clone();
+        prost::encoding::string::encode(tag, &value.to_owned(), &mut changed.bytes);
+        changed
+    }
+}
+
+/// Every write, in an order in which each succeeds on SKU X, with the kind of change that it makes.
+pub fn every_write() -> Vec<(AnyCall, Option<ChangeKind>)> {
+    use ChangeKind as K;
+    let changes = [
+        (stock_up(&[("X/A", 50), ("X/B", 50)]).into(), K::Receive),
+        (cart("order", &[("X", 10)], HOUR).into(), K::Reserve),
+        (extend("order", 2 * HOUR).into(), K::Extend),
+        (confirm("order").into(), K::Confirm),
+        (amend("order", "1", "X", 12).into(), K::Amend),
+        (commit_part("order", "1", 2).into(), K::Commit),
+        (short_pick("order", "A").into(), K::ShortPick),
+        (release_part("order", "1", 3).into(), K::Release),
+        (count("X/A", 48, 20).into(), K::Count),
+        (adjust("X/A", -1).into(), K::Adjust),
+        (carry("X/A", "C", 4).into(), K::Move),
+        (lock("damage", "X", 3).into(), K::Lock),
+        (unlock_part("damage", 1).into(), K::Unlock),
+        (dispatch("truck", "X/B", 5).into(), K::DispatchTransfer),
+        (deliver("truck", "X/D", 2).into(), K::ReceiveTransfer),
+        (safety_stock("X", 6).into(), K::SetSafetyStock),
+    ];
+    let products = [put_product("X").into(), delete_product("X").into()];
+    let changes = changes.into_iter().map(|(call, kind)| (call, Some(kind)));
+    changes.chain(products.map(|call| (call, None))).collect()
+}
+
+/// A digest of every stored fact, to show that nothing changed.
+pub async fn facts(stack: &Stack) -> i64 {
+    let tables = ["items", "places", "reservations", "holds", "past_holds", "documents", "ledger"];
+    let rows = tables.map(|table| format!("SELECT t::text FROM stockade.{table} t"));
+    let sql =
+        format!("SELECT coalesce(sum(hashtext(t)), 0) FROM ({}) r (t)", rows.join(" UNION ALL "));
+    stack.postgres().number(&sql).await
+}

@@ -1,0 +1,126 @@
+//! Many callers at once, over two replicas.
+
+use futures_util::future::join_all;
+
+use super::calls::*;
+
+#[tokio::test]
+async fn fifty_orders_for_five_units_sell_five() {
+    let (stack, a, b) = two_replicas().await;
+    a.send(receive("X", 5)).await.unwrap();
+
+    let orders = (0..50).map(|n| [&a, &b][n % 2].send(reserve(&format!("o{n}"), &[("X", 1)])));
+    let refusals: Vec<_> = join_all(orders).await.into_iter().filter_map(Result::err).collect();
+
+    assert_eq!(refusals.iter().map(reason).collect::<Vec<_>>(), ["INSUFFICIENT_STOCK"; 45]);
+    assert_eq!(b.stock("X").await, (5, 5, 0));
+    stack.finish().await;
+}
+
+#[tokio::test]
+async fn shuffled_orders_neither_fail_nor_deadlock() {
+    let (stack, a, b) = two_replicas().await;
+    let skus = ["A", "B", "C", "D", "E", "F"];
+    a.send(stock_up(&skus.map(|sku| (sku, 1000)))).await.unwrap();
+
+    let replicas = [&a, &b];
+    let workers = (0..32_usize).map(async |worker| {
+        let (mut rng, mut shipped) = (fastrand::Rng::with_seed(worker as u64), Vec::new());
+        for round in 0..8 {
+            let (id, mut lines) = (format!("{worker}-{round}"), skus.map(|sku| (sku, 1)));
+            rng.shuffle(&mut lines);
+            let lines = &lines[..rng.usize(2..=6)];
+            replicas[worker % 2].send(reserve(&id, lines)).await.unwrap();
+            let closer = replicas[rng.usize(..2)];
+            if rng.bool() {
+                closer.send(commit(&id)).await.unwrap();
+                shipped.extend(lines.iter().map(|(sku, _)| *sku));
+            } else {
+                closer.send(release(&id)).await.unwrap();
+            }
+        }
+        shipped
+    });
+    let shipped = join_all(workers).await.concat();
+
+    for sku in skus {
+        let left = 1000 - shipped.iter().map(|gone| i64::from(*gone == sku)).sum::<i64>();
+        assert_eq!(a.stock(sku).await, (left, 0, left));
+    }
+    // A session reports its statistics by the time it ends.
+    tokio::join!(a.kill(), b.kill());
+    let sessions = "SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'client backend'";
+    eventually_eq(1, async || stack.postgres().number(sessions).await).await;
+    let deadlocks = "SELECT sum(deadlocks)::bigint FROM pg_stat_database";
+    assert_eq!(stack.postgres().number(deadlocks).await, 0);
+    stack.finish().await;
+}
+
+#[tokio::test]
+async fn each_change_starts_where_the_one_before_ended() {
+    let (stack, a, b) = two_replicas().await;
+    a.send(receive("X", 1000)).await.unwrap();
+
+    let writes = (0..500).map(async |n| {
+        let replica = [&a, &b][n % 2];
+        match n % 5 {
+            0 | 1 => replica.send(receive("X", 1)).await.unwrap().outcome,
+            2 => replica.send(adjust("X", -1)).await.unwrap().outcome,
+            _ => replica.send(reserve(&format!("o{n}"), &[("X", 2)])).await.unwrap().outcome,
+        }
+    });
+    let outcomes = join_all(writes).await;
+
+    let changes = history(&b, "X").await;
+    assert!(changes.iter().map(|change| change.version).eq(1..=501));
+    for pair in changes.windows(2) {
+        assert_eq!(pair[0].movements[0].after, pair[1].movements[0].before);
+    }
+    for Outcome { request_id, changes: made, .. } in outcomes.into_iter().flatten() {
+        let change = &changes[usize::try_from(made[0].version).unwrap() - 1];
+        assert_eq!((&change.request_id, &change.event_id), (&request_id, &made[0].event_id));
+    }
+    assert_eq!(a.stock("X").await, (1100, 400, 700));
+    stack.finish().await;
+}
+
+#[tokio::test]
+async fn of_rivals_for_one_version_or_id_exactly_one_wins() {
+    let (stack, a, b) = two_replicas().await;
+    a.send(receive("X", 100)).await.unwrap();
+    let race = async |make: &dyn Fn(usize) -> AnyCall| {
+        let rivals = (0..12).map(async |n| make(n).send([&a, &b][n % 2]).await);
+        let lost = join_all(rivals).await.into_iter().filter_map(Result::err);
+        lost.map(|status| reason(&status)).collect::<Vec<_>>()
+    };
+
+    let at_version = |_| adjust("X", -1).with(|r| r.lines[0].expected_version = Some(1)).into();
+    assert_eq!(race(&at_version).await, ["VERSION_CONFLICT"; 11]);
+    assert_eq!(race(&|_| reserve("one", &[("X", 1)]).into()).await, ["RESERVATION_EXISTS"; 11]);
+    assert_eq!(race(&|_| commit("one").into()).await, ["RESERVATION_CLOSED"; 11]);
+    assert_eq!(race(&|n| recall("one", &format!("new{n}"), "").into()).await, ["LOCK_EXISTS"; 11]);
+    assert_eq!(race(&|_| dispatch("one", "X", 1).into()).await, ["TRANSFER_EXISTS"; 11]);
+    assert_eq!(race(&|_| deliver("one", "X", 1).into()).await, ["TRANSFER_CLOSED"; 11]);
+    let first_version = |_| put_product("X").with(|r| r.expected_version = Some(0)).into();
+    assert_eq!(race(&first_version).await, ["VERSION_CONFLICT"; 11]);
+    assert_eq!(race(&|_| receive("unseen", 1).into()).await, [""; 0]);
+
+    assert_eq!((a.stock("X").await, b.stock("unseen").await), ((97, 0, 97), (12, 0, 12)));
+    stack.finish().await;
+}
+
+#[tokio::test]
+async fn a_recall_that_races_with_orders_leaves_none_holding_the_batch() {
+    let (stack, a, b) = two_replicas().await;
+    a.send(stock_up(&[("X/A/bad", 100)])).await.unwrap();
+    let order = |n: usize| [&a, &b][n % 2].send(reserve(&format!("o{n}"), &[("X", 1)]));
+    assert!(join_all((0..30).map(order)).await.iter().all(Result::is_ok));
+
+    let (late, recalled) =
+        tokio::join!(join_all((30..80).map(order)), b.send(recall("r", "X", "bad")));
+
+    let granted = 30 + late.iter().flatten().count();
+    assert_eq!(recalled.unwrap().affected_reservation_ids.len(), granted);
+    assert_eq!(positions(&a, "X").await, ["A/bad 100/0/100"]);
+    stack.finish().await;
+}

@@ -1,0 +1,12 @@
+//! Orders, the warehouse floor and products, as their callers see them.
+
+mod bad_input;
+mod calls;
+mod catalog;
+mod contention;
+mod database;
+mod floor;
+mod limits;
+mod lists;
+mod reservations;
+mod retries;

@@ -1,0 +1,142 @@
+//! A retry gets the first answer and changes nothing.
+
+use futures_util::future::join_all;
+use prost::Message;
+
+use super::calls::*;
+
+/// `outcome` is field 1 of every write's reply.
+fn outcome(reply: &[u8]) -> Outcome {
+    ReceiveStockResponse::decode(reply).unwrap().outcome.unwrap()
+}
+
+/// A reply's outcome as it was first given, and its other fields.
+fn first_answer(reply: &[u8]) -> (Outcome, Vec<u8>) {
+    let length = ReceiveStockResponse { outcome: Some(outcome(reply)) }.encoded_len();
+    (Outcome { replayed: false, ..outcome(reply) }, reply[length..].to_vec())
+}
+
+#[tokio::test]
+async fn every_write_replays_on_any_replica_and_after_a_restart() {
+    let (stack, a, b) = two_replicas().await;
+    let mut answered = Vec::new();
+    for (write, _) in every_write() {
+        let reply = write.send(&a).await.unwrap();
+        assert!(!outcome(&reply).replayed && !outcome(&reply).changes.is_empty(), "{}", write.name);
+        answered.push((write, first_answer(&reply)));
+    }
+    let before = facts(&stack).await;
+
+    b.restart().await;
+    for (write, first) in &answered {
+        for replica in [&a, &b] {
+            let reply = write.send(replica).await.unwrap();
+            assert!(outcome(&reply).replayed, "{}", write.name);
+            assert_eq!(first_answer(&reply), *first, "{}", write.name);
+            let altered = write.with_field("operator_id", "another").send(replica).await;
+            assert_eq!(refusal(altered), "REQUEST_ID_REUSED", "{}", write.name);
+        }
+    }
+    assert_eq!(facts(&stack).await, before);
+    stack.finish().await;
+}
+
+#[tokio::test]
+async fn every_write_sent_many_times_at_once_applies_once() {
+    let (stack, a, b) = two_replicas().await;
+    for (write, kind) in every_write() {
+        let copies = join_all((0..20).map(|n| write.send([&a, &b][n % 2]))).await;
+        let replies: Vec<_> = copies.into_iter().map(Result::unwrap).collect();
+
+        let originals = replies.iter().filter(|reply| !outcome(reply).replayed).count();
+        assert_eq!(originals, 1, "{}", write.name);
+        assert!(replies.iter().all(|reply| first_answer(reply) == first_answer(&replies[0])));
+        let Outcome { request_id, changes, .. } = outcome(&replies[0]);
+        if let Some(kind) = kind {
+            let list = message!(ListChangesRequest { owner_id: OWNER, request_id: request_id });
+            let recorded = rows(&a, &list, 100).await;
+            assert_eq!(
+                recorded.iter().map(Change::kind).collect::<Vec<_>>(),
+                vec![kind; changes.len()]
+            );
+        }
+    }
+    assert_eq!(positions(&b, "X").await, ["A/ 15/0/2", "B/ 45/7/0", "C/ 4/0/0"]);
+    stack.finish().await;
+}
+
+#[tokio::test]
+async fn a_warm_replica_follows_every_write_through_another() {
+    let (stack, a, b) = two_replicas().await;
+    let shown = async |warehouse: &str| {
+        let request =
+            display("X").with(|r| (r.warehouse_id, r.include_positions) = (warehouse.into(), true));
+        b.send(request).await.unwrap().stock
+    };
+    assert_eq!((shown(WAREHOUSE).await, shown(WEST).await), (None, None));
+
+    for (write, _) in every_write().iter().filter(|(_, kind)| kind.is_some()) {
+        for ChangeRef { warehouse_id, .. } in outcome(&write.send(&a).await.unwrap()).changes {
+            let truth = a.send(get_stock("X").with(|r| r.warehouse_id.clone_from(&warehouse_id)));
+            eventually_eq(truth.await.unwrap().stock, async || shown(&warehouse_id).await).await;
+        }
+    }
+    stack.finish().await;
+}
+
+#[tokio::test]
+async fn a_refusal_is_remembered_and_an_id_has_one_meaning() {
+    let (stack, a, b) = two_replicas().await;
+    let early: [AnyCall; 5] = [
+        reserve("late", &[("X", 1)]).into(),
+        commit("order").into(),
+        unlock("damage").into(),
+        deliver("truck", "X", 1).into(),
+        adjust("X/B", -1).into(),
+    ];
+    let refusals = join_all(early.iter().map(|call| call.send(&a))).await;
+    for (write, _) in every_write().iter().filter(|(_, kind)| kind.is_some()) {
+        write.send(&a).await.unwrap();
+    }
+
+    // Each would succeed now.
+    let before = facts(&stack).await;
+    for (call, first) in early.iter().zip(refusals) {
+        for replica in [&a, &b] {
+            let (first, again) =
+                (first.as_ref().unwrap_err(), call.send(replica).await.unwrap_err());
+            assert_eq!((again.code(), again.message()), (first.code(), first.message()));
+            assert_eq!(again.details(), first.details());
+        }
+        let altered = call.with_field("biz_no", "other").send(&b).await;
+        assert_eq!(refusal(altered), "REQUEST_ID_REUSED");
+    }
+    assert_eq!(facts(&stack).await, before);
+    for call in &early {
+        call.with_field("request_id", &request_id()).send(&b).await.unwrap();
+    }
+
+    // These two encode alike, but are different calls.
+    a.send(reserve("twin", &[("X", 1)])).await.unwrap();
+    let first = confirm("twin");
+    a.send(first.clone()).await.unwrap();
+    let twin = DeleteProductRequest::decode(&*first.encode_to_vec()).unwrap();
+    assert_eq!(refused(&b, twin).await, "AlreadyExists REQUEST_ID_REUSED");
+
+    // Bad input read no state, so its id stays free; and each owner has ids of its own.
+    let receipt = receive("Y", 1);
+    assert_eq!(refusal(a.send(receipt.clone().with(|r| r.lines.clear())).await), "INVALID_FIELD");
+    for owner in [OWNER, "globex"] {
+        let reply = b.send(receipt.clone().with(|r| r.owner_id = owner.into())).await.unwrap();
+        assert!(!reply.outcome.unwrap().replayed);
+    }
+
+    // Different content under one id, at once.
+    let id = request_id();
+    let rivals = (0..10).map(|n| {
+        [&a, &b][n % 2].send(receive(&format!("Z{n}"), 1).with(|r| r.request_id.clone_from(&id)))
+    });
+    let lost = join_all(rivals).await.into_iter().filter_map(Result::err);
+    assert_eq!(lost.map(|status| reason(&status)).collect::<Vec<_>>(), ["REQUEST_ID_REUSED"; 9]);
+    stack.finish().await;
+}
