@@ -80,10 +80,17 @@ impl Field {
     }
 
     pub fn duration(self, duration: Option<prost_types::Duration>) -> Result<Option<Duration>> {
-        let check = |duration| match Duration::try_from(duration) {
-            Ok(duration) if duration <= LONGEST => Ok(duration),
-            Ok(_) => Err(self.invalid("is longer than 100 years")),
-            Err(_) => Err(self.invalid("is negative")),
+        // prost's own conversion overflows on the most negative values.
+        let check = |prost_types::Duration { seconds, nanos }| {
+            let (Ok(seconds), Ok(nanos)) = (seconds.try_into(), nanos.try_into()) else {
+                return Err(self.invalid("is negative"));
+            };
+            let duration = Duration::from_secs(seconds) + Duration::from_nanos(nanos);
+            if duration <= LONGEST {
+                Ok(duration)
+            } else {
+                Err(self.invalid("is longer than 100 years"))
+            }
         };
         duration.map(check).transpose()
     }
