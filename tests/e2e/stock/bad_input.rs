@@ -95,6 +95,7 @@ fn contradictions() -> Table {
         "ttl": cart("o", &[("X", 1)], Duration::ZERO), order().with(|r| r.ttl = span(-1, 0)),
             order().with(|r| r.ttl = span(i64::MAX, i32::MAX)), order().with(|r| r.ttl = span(i64::MIN, i32::MIN)),
             extend("order", HOUR).with(|r| r.ttl = None);
+        "max_staleness": display("X").with(|r| r.max_staleness = span(i64::MIN, 0));
         "lines[0].min_shelf_life": order().with(|r| r.lines[0].min_shelf_life = span(0, -1));
         "lines[0].expire_time": perishable("X//b", 1, time(i64::MAX, 0)), perishable("X//b", 1, time(0, -1));
         "start_time": list_changes("X").with(|r| r.start_time = Some(time(i64::MIN, 0)));

@@ -77,8 +77,9 @@ pub async fn one_replica() -> (Stack, Replica) {
 }
 
 pub fn stock_up(lines: &[(impl AsRef<str>, impl Display)]) -> ReceiveStockRequest {
-    let line =
-        |(at, n): &(_, _)| line_at!(AsRef::<str>::as_ref(at), ReceiveLine { quantity: format!("{n}") });
+    let line = |(at, n): &(_, _)| {
+        line_at!(AsRef::<str>::as_ref(at), ReceiveLine { quantity: format!("{n}") })
+    };
     write_request!(ReceiveStockRequest {
         warehouse_id: WAREHOUSE,
         lines: lines.iter().map(line).collect::<Vec<_>>(),
@@ -305,12 +306,14 @@ pub async fn refused<C: Call<Response: std::fmt::Debug>>(client: &Client, reques
     format!("{:?} {}", status.code(), reason(&status))
 }
 
+type Reply = BoxFuture<'static, Result<Vec<u8>, Status>>;
+
 /// A request to any unary call, encoded, so that different calls fit in one table.
 #[derive(Clone)]
 pub struct AnyCall {
     pub name: &'static str,
     bytes: Vec<u8>,
-    send: fn(&Client, &[u8]) -> BoxFuture<'static, Result<Vec<u8>, Status>>,
+    send: fn(&Client, &[u8]) -> Reply,
 }
 
 impl<C: Call<Response: Message> + Message + Default> From<C> for AnyCall {

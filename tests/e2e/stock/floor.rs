@@ -164,9 +164,9 @@ async fn goods_move_between_bins_and_warehouses_with_their_batch() {
     assert_eq!(refused(&b, get_transfer("u")).await, "NotFound TRANSFER_NOT_FOUND");
 
     a.send(safety_stock("X", 3)).await.unwrap();
-    let stock = item(&b, "X").await;
+    let kept = item(&b, "X").await;
     assert_eq!(
-        [&stock.on_hand, &stock.available, &stock.buffered, &stock.safety_stock],
+        [&kept.on_hand, &kept.available, &kept.buffered, &kept.safety_stock],
         ["4", "1", "3", "3"]
     );
     assert_eq!(

@@ -201,9 +201,9 @@ async fn a_page_token_works_only_for_its_own_list() {
         a.send(reserve(id, &[("X", 1)])).await.unwrap();
         a.send(lock(id, "X", 1)).await.unwrap();
     }
-    let (both, stock) = ((&*a, &*b), ListStockRequest::default());
+    let (both, items) = ((&*a, &*b), ListStockRequest::default());
     let token =
-        check_tokens(both, stock.clone(), stock.clone().with(|r| r.owner_id = some(OWNER)), "AAAA")
+        check_tokens(both, items.clone(), items.clone().with(|r| r.owner_id = some(OWNER)), "AAAA")
             .await;
     let token =
         check_tokens(both, list_locks(), list_locks().with(|r| r.sku_id = some("X")), &token).await;
@@ -212,7 +212,7 @@ async fn a_page_token_works_only_for_its_own_list() {
     check_tokens(both, list_changes("X"), list_changes("S1"), &token).await;
 
     for (size, expected) in [(0, 100), (i32::MAX, 1000)] {
-        let page = a.send(stock.page(size, String::new())).await.unwrap();
+        let page = a.send(items.page(size, String::new())).await.unwrap();
         assert_eq!((page.stocks.len(), page.next_page_token.is_empty()), (expected, false));
     }
     stack.finish().await;

@@ -1,5 +1,8 @@
 //! Orders, the warehouse floor and products, as their callers see them.
 
+// Lets clippy see that the helpers are test code too.
+#![cfg(test)]
+
 mod bad_input;
 mod calls;
 mod catalog;

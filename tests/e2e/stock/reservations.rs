@@ -25,10 +25,10 @@ async fn a_grant_is_recorded_and_a_refusal_leaves_no_trace() {
     );
     assert_eq!([&granted.biz_no, &granted.lines[0].line_id], ["SO-1", "1"]);
     assert_eq!(lines(&granted), ["30 = 30+0+0+0"]);
-    let (stock, change) = (item(&b, "X").await, history(&b, "X").await.remove(2));
-    assert_eq!((totals(&stock), stock.version), ((500, 110, 390), 3));
+    let (after, change) = (item(&b, "X").await, history(&b, "X").await.remove(2));
+    assert_eq!((totals(&after), after.version), ((500, 110, 390), 3));
     assert_eq!(
-        [&stock.last_request_id, &stock.last_event_id, &stock.last_biz_no],
+        [&after.last_request_id, &after.last_event_id, &after.last_biz_no],
         [&id, &change.event_id, "SO-1"]
     );
     assert_eq!(

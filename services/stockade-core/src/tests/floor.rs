@@ -2,9 +2,13 @@
 
 use super::{
     commands::*,
+    store::Store,
     table::{Step::Wait, stories},
 };
-use crate::rules::Claim;
+use crate::{
+    Reason, limits,
+    rules::{Claim, Receive},
+};
 
 stories! {
     a_receipt_inherits_its_batchs_expiry_even_after_it_sold_out: [
@@ -128,4 +132,28 @@ stories! {
         perishable("X//b", 1, 50), perishable("X//b", 1, 60).with(|r| r.warehouse_id = id("west")),
         dispatch("t", "X//b", 1),
     ] => "BatchExpiryConflict", "X//b 1/0/0, west:X//b 1/0/0";
+}
+
+/// Receives one unit for each of `numbers`, as the SKU and under the lock that `names` gives it.
+fn returns(numbers: std::ops::Range<usize>, names: fn(usize) -> (String, String)) -> Receive {
+    let lines = numbers.map(names).flat_map(|(sku, lock)| quarantine(&sku, 1, &lock).lines);
+    Receive { warehouse_id: east(), lines: lines.collect() }
+}
+
+#[test]
+fn a_lock_holds_a_bounded_number_of_skus() {
+    let mut store = Store::default();
+    store.run(returns(0..limits::LINES, |n| (format!("S{n}"), "l".into()))).result.unwrap();
+    let refusal = store.run(quarantine("X", 1, "l")).result.unwrap_err();
+    assert_eq!(refusal.causes, ["lock l would hold more than 1000 SKUs"]);
+}
+
+#[test]
+fn an_item_full_of_locks_takes_only_that_of_an_expired_batch() {
+    let mut store = Store::default();
+    store.run(returns(0..limits::LOCKS, |n| ("X".into(), format!("l{n}")))).result.unwrap();
+    let expired = perishable("X//old", 1, 0);
+    let with_a_lock = expired.clone().with(|r| r.lines.extend(quarantine("X", 1, "more").lines));
+    assert_eq!(store.run(with_a_lock).result.unwrap_err().reason, Reason::LimitExceeded);
+    store.run(expired).result.unwrap();
 }
