@@ -32,6 +32,8 @@ const MOST_BYTES: usize = 128 << 10;
 const WARINESS: Duration = Duration::from_millis(500);
 /// How long each group of an import stands back while orders are being committed.
 const IMPORT_PAUSE: Duration = Duration::from_millis(50);
+/// A group that conflicts this often in a row is split, so that one job cannot hold up the rest.
+const MOST_CONFLICTS: u32 = 10;
 /// Records that contradict each other this often are wrong, not just read at different times.
 const MOST_TEARS: u8 = 8;
 
@@ -103,7 +105,11 @@ impl Committer {
 
     /// Tries until every job is answered, carried over or set aside. Contention alone fails none.
     async fn see_through(&mut self, jobs: Vec<Job>) {
-        let (mut parts, mut has_lost_connection) = (vec![jobs], false);
+        // Jobs that have stalled a group before go last, and on their own.
+        let (suspects, others): (Vec<_>, Vec<_>) =
+            jobs.into_iter().partition(|job| job.has_stalled);
+        let (mut parts, mut has_lost_connection, mut conflicts) =
+            (vec![suspects, others], false, 0);
         while let Some(mut jobs) = parts.pop() {
             jobs.retain(|job| !job.reply.is_closed());
             if jobs.is_empty() {
@@ -112,18 +118,20 @@ impl Committer {
             let (error, is_explained) = match self.attempt(&jobs).await {
                 Ok(verdicts) => {
                     self.answer(jobs, verdicts);
+                    conflicts = 0;
                     continue;
                 }
                 Err(failed) => failed,
             };
             let wary = Instant::now() + WARINESS;
             let count = |kind| self.shared.metrics.conflicts.with_label_values(&[kind]).inc();
+            conflicts += 1;
             match error {
-                Error::Stale => {
+                Error::Stale if conflicts < MOST_CONFLICTS => {
                     count("stale");
                     (self.careful_until, self.locking_until) = (wary, wary);
                 }
-                Error::Taken => {
+                Error::Taken if conflicts < MOST_CONFLICTS => {
                     count("taken");
                     self.careful_until = wary;
                 }
@@ -136,15 +144,17 @@ impl Committer {
                     fail(jobs.into_iter().chain(parts.drain(..).flatten()), &error.into());
                     return;
                 }
-                // One job is at fault, and halving finds it.
-                Error::Blocked | Error::Refused(_) | Error::Unreadable(_) if jobs.len() > 1 => {
-                    parts.push(jobs.split_off(jobs.len() / 2));
-                }
-                Error::Blocked => {
+                Error::Blocked | Error::Stale | Error::Taken
+                    if jobs.len() == 1 || jobs[0].has_stalled =>
+                {
                     count("blocked");
-                    jobs.drain(..).for_each(|job| self.aside.put(job, true));
+                    for job in jobs.drain(..) {
+                        self.aside.put(Job { has_stalled: true, ..job }, true);
+                    }
                 }
-                Error::Refused(_) | Error::Unreadable(_) => fail(jobs.drain(..), &error.into()),
+                _ if jobs.len() == 1 => fail(jobs.drain(..), &error.into()),
+                // Some job is at fault, and halving finds it.
+                _ => parts.push(jobs.split_off(jobs.len() / 2)),
             }
             parts.push(jobs);
         }

@@ -62,7 +62,19 @@ struct Job {
     is_remembered: bool,
     /// How often its records have contradicted each other.
     torn_count: u8,
+    /// Whether it has held up a group for a reason that could not be found.
+    has_stalled: bool,
     reply: oneshot::Sender<Result<Answered>>,
+}
+
+impl Job {
+    fn new(
+        submission: Submission,
+        is_remembered: bool,
+    ) -> (Self, oneshot::Receiver<Result<Answered>>) {
+        let (reply, answer) = oneshot::channel();
+        (Self { submission, is_remembered, torn_count: 0, has_stalled: false, reply }, answer)
+    }
 }
 
 /// What a replica's committers share.
@@ -134,10 +146,9 @@ impl Authority {
     /// Answers after the durable commit. Dropping the future withdraws a write that is still queued,
     /// and never cancels a commit.
     pub fn submit(&self, submission: Submission) -> impl Future<Output = Result<Answered>> + use<> {
-        let (reply, answer) = oneshot::channel();
         let queue = self.queue_for(&submission.request);
-        let is_queued =
-            queue.try_send(Job { submission, is_remembered: true, torn_count: 0, reply }).is_ok();
+        let (job, answer) = Job::new(submission, true);
+        let is_queued = queue.try_send(job).is_ok();
         async move {
             if !is_queued {
                 return Err(Failure::overloaded("writes"));
@@ -148,7 +159,6 @@ impl Authority {
 
     /// Queues a command of the sweeper's, waiting for room rather than being turned away.
     async fn enqueue_own(&self, request: Request) -> oneshot::Receiver<Result<Answered>> {
-        let (reply, answer) = oneshot::channel();
         let queue = self.queue_for(&request);
         let submission = Submission {
             request,
@@ -157,8 +167,9 @@ impl Authority {
             render: |_, _| Vec::new(),
             span: Span::none(),
         };
-        // If the committer is gone, so is `reply`, which is how the receiver learns of it.
-        let _ = queue.send(Job { submission, is_remembered: false, torn_count: 0, reply }).await;
+        let (job, answer) = Job::new(submission, false);
+        // If the committer is gone, so is the job, which is how the receiver learns of it.
+        let _ = queue.send(job).await;
         answer
     }
 }
