@@ -10,8 +10,6 @@ DO $$ BEGIN
     END IF;
 END $$;
 
-CREATE SCHEMA stockade;
-
 CREATE TABLE stockade.items (
     last_event_id uuid NOT NULL,
     version bigint NOT NULL CHECK (version > 0),

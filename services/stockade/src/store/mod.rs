@@ -26,7 +26,15 @@ pub use self::{
 };
 use crate::metrics::Metrics;
 
-static MIGRATOR: Migrator = sqlx::migrate!();
+/// Its table is named in full: by default it would land in whichever schema the role looks in first.
+fn migrator() -> Migrator {
+    let mut migrator = sqlx::migrate!();
+    migrator.create_schema("stockade");
+    migrator.dangerous_set_table_name("stockade.migrations");
+    // After a rollback, the database has migrations that this release does not.
+    migrator.set_ignore_missing(true);
+    migrator
+}
 
 /// For statements that look rows up by key. The planner is left no choice that depends on table
 /// statistics, so a plan made on empty tables stays good, and is made only once.
@@ -121,7 +129,7 @@ pub async fn migrate(url: &str) -> anyhow::Result<()> {
     let options = options(url).context("the database URL")?;
     let mut connection =
         PgConnection::connect_with(&options).await.context("cannot connect to the database")?;
-    MIGRATOR
+    migrator()
         .run_direct(None, &mut connection, false)
         .await
         .context("cannot migrate the database")?;
@@ -131,9 +139,9 @@ pub async fn migrate(url: &str) -> anyhow::Result<()> {
 impl Lease<'_> {
     /// Fails unless every migration of this release is applied. Later ones may be, during a rollout.
     pub async fn check_migrated(&mut self) -> Result<()> {
-        let newest = MIGRATOR.iter().map(|migration| migration.version).max();
+        let newest = migrator().iter().map(|migration| migration.version).max();
         let query =
-            sqlx::query("SELECT version FROM _sqlx_migrations WHERE success AND version = $1")
+            sqlx::query("SELECT version FROM stockade.migrations WHERE success AND version = $1")
                 .bind(newest);
         let applied = self.all::<(i64,)>(query).await?;
         if applied.is_empty() { Err(Error::Unavailable(pool::NOT_MIGRATED.into())) } else { Ok(()) }
