@@ -27,6 +27,7 @@ pub struct Place {
 
 #[derive(Args)]
 pub struct Item {
+    /// Which item
     pub sku: String,
     #[command(flatten)]
     pub place: Place,

@@ -53,7 +53,7 @@ pub struct Scope {
 #[command(group = ArgGroup::new("control").multiple(true).requires("duration"))]
 pub struct Controls {
     /// Display this item from the primary; may be repeated
-    #[arg(long, group = "control", num_args = 3, value_names = ["OWNER", "WAREHOUSE", "SKU"])]
+    #[arg(long, group = "control", num_args = 3, allow_hyphen_values = true, value_names = ["OWNER", "WAREHOUSE", "SKU"])]
     bypass: Vec<String>,
     /// Stop sending changes to Redis
     #[arg(long, group = "control")]

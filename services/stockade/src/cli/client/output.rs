@@ -22,7 +22,7 @@ static API: LazyLock<DescriptorPool> = LazyLock::new(|| {
 #[derive(Args, Clone, Copy)]
 pub struct Output {
     /// Print JSON, for scripts
-    #[arg(long, global = true)]
+    #[arg(long, global = true, help_heading = "Output")]
     pub json: bool,
 }
 

@@ -95,7 +95,7 @@ pub struct Authorize {
     #[command(flatten)]
     place: Place,
     /// What to reserve; may be repeated, and lines are numbered from 1
-    #[arg(long, required = true, num_args = 2, value_names = ["SKU", "QUANTITY"])]
+    #[arg(long, required = true, num_args = 2, allow_hyphen_values = true, value_names = ["SKU", "QUANTITY"])]
     line: Vec<String>,
     #[command(flatten)]
     constraints: Constraints,
@@ -135,7 +135,7 @@ pub struct Amend {
     #[command(flatten)]
     target: Target,
     /// A line's new total; may be repeated
-    #[arg(long, required = true, num_args = 3, value_names = ["LINE_ID", "SKU", "QUANTITY"])]
+    #[arg(long, required = true, num_args = 3, allow_hyphen_values = true, value_names = ["LINE_ID", "SKU", "QUANTITY"])]
     line: Vec<String>,
     #[command(flatten)]
     constraints: Constraints,
@@ -145,7 +145,7 @@ pub struct Amend {
 #[group(required = true, multiple = false)]
 struct Part {
     /// This much of a line; may be repeated
-    #[arg(long, num_args = 2, value_names = ["LINE_ID", "QUANTITY"])]
+    #[arg(long, num_args = 2, allow_hyphen_values = true, value_names = ["LINE_ID", "QUANTITY"])]
     line: Vec<String>,
     /// Everything that is reserved
     #[arg(long)]

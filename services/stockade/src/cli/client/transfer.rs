@@ -50,7 +50,7 @@ pub struct Goods {
     #[command(flatten)]
     place: Place,
     /// The goods; may be repeated
-    #[arg(long, num_args = 2, value_names = ["SKU", "QUANTITY"])]
+    #[arg(long, num_args = 2, allow_hyphen_values = true, value_names = ["SKU", "QUANTITY"])]
     line: Vec<String>,
     /// The bin of every line; by default the unnamed one
     #[arg(long, default_value = "", hide_default_value = true)]
