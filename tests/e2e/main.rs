@@ -2,6 +2,9 @@
 
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
+mod cli;
 mod dev;
+mod examples;
 mod harness;
+mod import;
 mod stock;

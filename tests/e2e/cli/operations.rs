@@ -56,6 +56,24 @@ async fn events_shows_what_a_paused_writer_holds_back() {
     stack.finish().await;
 }
 
+#[tokio::test]
+async fn verify_fails_on_books_that_do_not_add_up() {
+    let stack = Stack::start().await;
+    let a = stack.replica(0);
+    a.send(receive("X", 5)).await.unwrap();
+    a.send(receive("Y", 5)).await.unwrap();
+    assert_says(&cli(&a, "verify").await.success(), &["Items: 2. Changes: 2. Discrepancies: 0."]);
+
+    let forgery = "SET stockade.is_service = on;
+        UPDATE stockade.items SET state = replace(state, '\"5\"', '\"6\"') WHERE sku_id = 'X'";
+    stack.postgres().execute(forgery).await;
+
+    let ran = cli(&a, "verify").await;
+    assert_says(&ran.stdout, &["acme/east/X"]);
+    assert_says(&ran.failure(), &["do not add up"]);
+    cli(&a, "verify --sku Y").await.success();
+}
+
 struct Watcher {
     _process: Child,
     lines: Lines<BufReader<ChildStdout>>,

@@ -64,7 +64,7 @@ async fn a_refusal_names_its_cause_and_changes_nothing() {
     for (line, cause) in [
         ("reservation authorize --line X 4", "INSUFFICIENT_STOCK"),
         ("reservation commit order-1", "--all"),
-        ("reservation extend order-1 --ttl soon", "such as 90s"),
+        ("reservation extend order-1 --ttl soon", "write a duration"),
         ("reservation release order-1 --all --expected-version 9", "VERSION_CONFLICT"),
         ("stock receive X 0.00001", "more than 4 decimals"),
         ("stock receive X 1 --expire-time 03/04/2099", "such as 2027-03-31"),

@@ -11,6 +11,7 @@ async fn opening_stock_is_loaded_once() {
     site.applies("sku,qty\nA,10\nB,5\nC,3\nNONE,0\n", "", 3, 1).await;
     site.sell("A", 2).await;
     site.sell("B", 5).await;
+    site.stack.postgres().execute("DELETE FROM stockade.answers").await;
 
     site.applies("sku,qty\nA,10\nB,5\nC,3\nNONE,0\n", "", 0, 4).await;
     site.applies("qty;sku;bin\n3;C\n1;D\n5;B\n4;B;TOP\n10,0;A\n", "", 2, 3).await;
@@ -34,6 +35,7 @@ async fn a_delivery_is_added_once() {
     site.applies("sku,qty\nA,10\nB,5\n", "", 2, 0).await;
     site.applies("sku,qty\nA,10\nB,5\n", "--mode add", 2, 0).await;
     site.sell("A", 20).await;
+    site.stack.postgres().execute("DELETE FROM stockade.answers").await;
 
     site.applies("sku,qty\nB,5\nA,10\n", "--mode add", 0, 2).await;
     assert_eq!(site.books().await, ["A=0@4", "B=10@2"]);

@@ -1,13 +1,12 @@
 //! Flags that several commands take, and the sending of a write made by hand.
 
-use std::time::Duration;
-
 use clap::Args;
-use jiff::{Span, SpanRelativeTo, tz::TimeZone};
+use jiff::tz::TimeZone;
 use tonic::{Response, Status};
 use uuid::Uuid;
 
 use super::{connection::Service, sheet::date};
+use crate::settings::duration;
 
 #[derive(Args)]
 pub struct Owner {
@@ -140,17 +139,9 @@ impl Paperwork {
     }
 }
 
-/// Parses `90s`, `15m`, `1h30m` or `30d`.
-pub fn duration(text: &str) -> Result<Duration, String> {
-    let span = if text == "0" { Ok(Span::new()) } else { text.parse() };
-    span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()))
-        .and_then(Duration::try_from)
-        .map_err(|_| "write a duration such as 90s, 15m, 2h or 30d".to_owned())
-}
-
-/// [`duration`], for a request.
+/// Parses a duration for a request. Zero needs no unit.
 pub fn wire_duration(text: &str) -> Result<prost_types::Duration, String> {
-    duration(text)?.try_into().map_err(|error| format!("{error}"))
+    duration(if text == "0" { "0s" } else { text })?.try_into().map_err(|error| format!("{error}"))
 }
 
 /// Parses a time, or a date as its start in UTC, for a request.

@@ -24,7 +24,8 @@ use tonic::{
 };
 use tonic_types::StatusExt;
 
-use super::{arguments::duration, output::printable};
+use super::output::printable;
+use crate::settings::duration;
 
 pub type Inventory = InventoryServiceClient<InterceptedService<Channel, Bearer>>;
 pub type Warehouse = WarehouseServiceClient<InterceptedService<Channel, Bearer>>;

@@ -10,9 +10,9 @@ use uuid::Uuid;
 
 use super::{
     BIZ_TYPE, Job, Mode,
-    books::Books,
+    books::{Books, LOOKUPS},
     history::Historian,
-    plan::{self, Plan, Step},
+    plan::{self, Plan, Step, Verdict},
     progress,
     report::Report,
     sorter::Tape,
@@ -34,6 +34,15 @@ struct Tally {
     unchanged: u64,
     affected_reservations: u64,
     problems: Vec<Problem>,
+}
+
+impl Tally {
+    /// Counts the rows that a verdict leaves out of its plan.
+    fn take_plan(&mut self, verdict: Verdict) -> Plan {
+        self.unchanged += verdict.unchanged;
+        self.problems.extend(verdict.problems);
+        verdict.plan
+    }
 }
 
 pub async fn run(job: &Job<'_>, plans: Tape<Plan>, report: &mut Report) -> anyhow::Result<()> {
@@ -69,22 +78,33 @@ fn groups(
     })
 }
 
-/// Halves a refused group until the items at fault are alone, so that they hold up no other.
+/// An outdated group is decided again once. After that it is halved until the busy or refused
+/// items are alone, so that they hold up no other.
 async fn apply_group(
     job: &Job<'_>,
     historian: &Historian<'_>,
     group: Vec<Plan>,
 ) -> anyhow::Result<Tally> {
     let (mut tally, mut groups) = (Tally::default(), vec![group]);
+    let mut is_renewed = false;
     while let Some(mut group) = groups.pop() {
-        if group.len() == 1 {
-            apply_item(job, historian, group.remove(0), &mut tally).await?;
+        if group.len() <= 1 {
+            if let Some(plan) = group.pop() {
+                apply_item(job, historian, plan, &mut tally).await?;
+            }
             continue;
         }
         let steps =
             group.iter().flat_map(|plan| plan.steps.iter().map(|step| (step, plan.point.0)));
         match job.send(steps, &mut tally).await {
             Ok(()) => {}
+            Err(refusal) if is_outdated(&refusal) && !is_renewed => {
+                is_renewed = true;
+                let verdicts = stream::iter(group).map(|plan| decide_again(job, historian, plan));
+                let verdicts: Vec<_> = verdicts.buffered(LOOKUPS).try_collect().await?;
+                let plans = verdicts.into_iter().map(|verdict| tally.take_plan(verdict));
+                groups.push(plans.filter(|plan| !plan.steps.is_empty()).collect());
+            }
             Err(refusal) if is_outdated(&refusal) || is_final(&refusal) => {
                 groups.push(group.split_off(group.len() / 2));
                 groups.push(group);
@@ -112,7 +132,7 @@ async fn apply_item(
             }
             Err(refusal) if is_outdated(&refusal) && attempts < ATTEMPTS => {
                 attempts += 1;
-                plan = decide_again(job, historian, plan, tally).await?;
+                plan = tally.take_plan(decide_again(job, historian, plan).await?);
             }
             Err(refusal) if is_outdated(&refusal) || is_final(&refusal) => {
                 let advice = if is_final(&refusal) {
@@ -137,14 +157,13 @@ async fn decide_again(
     job: &Job<'_>,
     historian: &Historian<'_>,
     mut plan: Plan,
-    tally: &mut Tally,
-) -> anyhow::Result<Plan> {
+) -> anyhow::Result<Verdict> {
     plan.steps.sort_by(|one, other| one.0.cmp(&other.0));
     let (rows, seen): (Vec<_>, Vec<_>) =
         plan.steps.into_iter().map(|Step(row, seen)| (row, seen)).unzip();
     let books = Books::fetch(job, &rows[0].sku).await?;
     let trails = historian.trails_after(plan.point, &rows, &books).await?;
-    let (mut kept_rows, mut kept_trails) = (Vec::new(), Vec::new());
+    let (mut kept_rows, mut kept_trails, mut moved) = (Vec::new(), Vec::new(), Vec::new());
     for ((row, seen), trail) in rows.into_iter().zip(seen).zip(trails) {
         let on_hand = books.at(&row.place);
         if job.document.mode == Mode::Count
@@ -152,7 +171,7 @@ async fn decide_again(
             && on_hand != row.quantity
             && !trail.settled
         {
-            tally.problems.push(row.problem(format_args!(
+            moved.push(row.problem(format_args!(
                 "went from {seen} to {on_hand} on hand during the import; count it again"
             )));
         } else {
@@ -160,10 +179,9 @@ async fn decide_again(
             kept_trails.push(trail);
         }
     }
-    let verdict = plan::decide(job.document.mode, kept_rows, &books, &kept_trails);
-    tally.unchanged += verdict.unchanged;
-    tally.problems.extend(verdict.problems);
-    Ok(verdict.plan)
+    let mut verdict = plan::decide(job.document.mode, kept_rows, &books, &kept_trails);
+    verdict.problems.extend(moved);
+    Ok(verdict)
 }
 
 fn is_outdated(refusal: &CallError) -> bool {

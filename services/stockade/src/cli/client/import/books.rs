@@ -13,11 +13,13 @@ use crate::cli::client::{
     sheet::date,
 };
 
+/// How many items are looked up at once.
+pub const LOOKUPS: usize = 16;
 /// About how many single look-ups cost as much as one page of a list.
 const LOOKUPS_PER_PAGE: u64 = 50;
 
 /// A point in an item's ledger.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Point(pub Version, pub Time);
 
 /// One item's stock. The default is that of an unknown item.

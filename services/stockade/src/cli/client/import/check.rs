@@ -9,7 +9,7 @@ use stockade_core::{Quantity, limits};
 use super::{
     Job,
     apply::receive_line,
-    books::{Books, Walk},
+    books::{Books, LOOKUPS, Walk},
     history::Historian,
     plan::{self, Plan, Step, Verdict},
     progress,
@@ -21,8 +21,6 @@ use crate::cli::client::{
     sheet::Row,
 };
 
-/// How many items are looked up at once.
-const LOOKUPS: usize = 16;
 /// A count can empty all of an item's positions and fill as many others.
 const ROWS_PER_ITEM: usize = 2 * limits::POSITIONS;
 /// No item gets this far.

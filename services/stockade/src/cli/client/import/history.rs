@@ -30,12 +30,14 @@ pub struct Trail {
     pub settled: bool,
     /// The `biz_no` of a recent unnamed import of the same mode that had the same row.
     pub twin: Option<String>,
-    /// Imports that changed the item since the position last moved. A count that agrees with the
-    /// books moves nothing, so what they left there shows only at the next movement, or now.
+    /// What is on hand after the changes read so far, if they show it.
+    level: Option<Quantity>,
+    /// Imports that changed the item while `level` was unknown. A count that agrees with the books
+    /// moves nothing, so what it left there shows only at the next movement, or now.
     witnesses: Vec<Witness>,
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 enum Witness {
     Settles,
     Twin(String),
@@ -108,8 +110,11 @@ impl<'a> Historian<'a> {
         rows: &[Row],
         books: &Books,
     ) -> anyhow::Result<Vec<Trail>> {
-        let mut trails = vec![Trail::default(); rows.len()];
-        let Some(first) = rows.first() else { return Ok(trails) };
+        let level = (start == Point::default()).then_some(Quantity::ZERO);
+        let mut trails = vec![Trail { level, ..Trail::default() }; rows.len()];
+        let Some(first) = rows.first().filter(|_| books.point.0 > start.0) else {
+            return Ok(trails);
+        };
         let request = ListChangesRequest {
             owner_id: self.job.owner.clone(),
             warehouse_id: self.job.warehouse.clone(),
@@ -156,7 +161,7 @@ impl<'a> Historian<'a> {
             let (before, after) =
                 (on_hand(movement.before.as_ref())?, on_hand(movement.after.as_ref())?);
             trail.hear_witnesses(before == quantity);
-            trail.moved = true;
+            (trail.moved, trail.level) = (true, Some(after));
             match (mode, &witness) {
                 (Mode::Add, Some(Witness::Settles)) if change.kind() == ChangeKind::Receive => {
                     trail.added += after - before;
@@ -169,9 +174,24 @@ impl<'a> Historian<'a> {
                 _ => {}
             }
         }
+        if let Some(last) = change
+            .movements
+            .get(limits::LISTED - 1)
+            .filter(|_| change.movement_count as usize > limits::LISTED)
+        {
+            let last = place(&last.location_id, &last.batch_no);
+            for trail in &mut trails[rows.partition_point(|row| row.place <= last)..] {
+                // Its movement may be among those left out. In doubt, overwrite nothing.
+                trail.hear_witnesses(true);
+                trail.level = None;
+            }
+        }
         if let Some(witness) = witness.filter(|_| mode != Mode::Add) {
-            for trail in trails.iter_mut().filter(|trail| !trail.witnesses.contains(&witness)) {
+            for (row, trail) in rows.iter().zip(trails) {
                 trail.witnesses.push(witness.clone());
+                if let Some(level) = trail.level {
+                    trail.hear_witnesses(level == row.quantity);
+                }
             }
         }
         Ok(())
