@@ -8,11 +8,12 @@ use tokio::process::Child;
 use super::{Site, generated};
 use crate::cli::assert_says;
 
-const FILLERS: usize = 12_000;
+/// Items of ten rows each.
+const FILLERS: usize = 1_200;
 
 /// Rows that are applied before `last`, and so put time between its check and its write.
 fn file_ending_in(last: &str) -> String {
-    generated(FILLERS, |number| format!("F{number:05},1,")) + last
+    generated(FILLERS * 10, |row| format!("F{:04},1,{}", row / 10, row % 10)) + last
 }
 
 /// Starts an import, and holds its requests once the check is over and the first rows are in.
@@ -21,10 +22,10 @@ async fn held_half_way(site: &Site, file: &str, flags: &str) -> (Child, Proxy) {
     proxy.delay(Duration::from_millis(500));
     let mut import = site.command(file, &format!("{flags} --endpoint {}", proxy.address()));
     let import = import.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    eventually("the import writes", async || site.replica.send(get_stock("F00000")).await.is_ok())
+    eventually("the import writes", async || site.replica.send(get_stock("F0000")).await.is_ok())
         .await;
     proxy.hold_requests();
-    assert_eq!(refusal(site.replica.send(get_stock("F11999")).await), "ITEM_NOT_FOUND");
+    assert_eq!(refusal(site.replica.send(get_stock("F1199")).await), "ITEM_NOT_FOUND");
     (import, proxy)
 }
 
@@ -42,7 +43,7 @@ async fn a_killed_import_is_finished_by_two_at_once() {
     let file = file_ending_in("");
     let (mut import, proxy) = held_half_way(&site, &file, "--mode add").await;
     import.kill().await.unwrap();
-    site.sell("F00000", 1).await;
+    site.sell("F0000", 10).await;
     // What the dead process had sent arrives while the others work.
     proxy.heal();
 
@@ -52,8 +53,8 @@ async fn a_killed_import_is_finished_by_two_at_once() {
     one.success();
     other.success();
     let books = site.books().await;
-    assert_eq!((books.len(), books[0].as_str()), (FILLERS, "F00000=0@3"));
-    assert_eq!(books[1..].iter().find(|item| !item.ends_with("=1@1")), None);
+    assert_eq!((books.len(), books[0].as_str()), (FILLERS, "F0000=0@3"));
+    assert_eq!(books[1..].iter().find(|item| !item.ends_with("=10@1")), None);
     site.finish().await;
 }
 
