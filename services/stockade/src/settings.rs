@@ -15,7 +15,7 @@ pub fn duration(text: &str) -> Result<Duration, String> {
         .ok_or_else(|| "use 0 or more days, or smaller units".into())
 }
 
-fn positive_duration(text: &str) -> Result<Duration, String> {
+pub fn positive_duration(text: &str) -> Result<Duration, String> {
     Some(duration(text)?)
         .filter(|duration| !duration.is_zero())
         .ok_or_else(|| "must be longer than 0".into())

@@ -3,6 +3,7 @@
 mod client;
 mod dev;
 mod serve;
+mod token;
 
 use std::process::ExitCode;
 
@@ -24,6 +25,8 @@ enum Command {
     Serve(Box<serve::Serve>),
     /// Bring the database's schema up to date; safe to run twice, or twice at once
     Migrate(serve::Migrate),
+    /// Make, list and revoke bearer tokens
+    Token(token::Token),
     #[command(flatten)]
     Client(Box<client::Command>),
 }
@@ -45,6 +48,7 @@ async fn run(command: Command) -> anyhow::Result<()> {
         Command::Dev(command) => command.run().await,
         Command::Serve(command) => command.run().await,
         Command::Migrate(command) => command.run().await,
+        Command::Token(command) => command.run(),
         Command::Client(command) => command.run().await,
     }
 }

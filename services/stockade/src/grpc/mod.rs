@@ -1,4 +1,4 @@
-//! The gRPC handlers, and the table that routes calls to them.
+//! The gRPC handlers, the table that routes calls to them, and the stack in front of both.
 
 mod admin;
 mod call;
@@ -8,10 +8,8 @@ mod gets;
 mod lists;
 mod router;
 mod routes;
+pub mod stack;
 mod watch;
 mod write;
 
-pub use self::{
-    router::Router,
-    routes::{Class, ROUTES, Route},
-};
+pub use self::routes::{ROUTES, Route};

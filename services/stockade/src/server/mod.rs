@@ -1,40 +1,31 @@
-//! Serves a replica over gRPC and HTTP, until it is told to stop.
+//! Serves a replica over gRPC and HTTP until it is told to stop, and then stops it in order.
 
-use std::{collections::HashMap, convert::Infallible, net::SocketAddr, sync::Arc, time::Duration};
+mod listener;
+mod probes;
+mod reload;
+mod security;
+mod settings;
+
+use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::Context;
-use axum::{http::StatusCode, routing::get};
-use clap::Args;
-use tokio::net::TcpListener;
-use tonic::{body::Body, service::Routes, transport::server::TcpIncoming};
-use tower::ServiceExt;
-
-use crate::{
-    access::Caller,
-    app::App,
-    grpc::{ROUTES, Router},
-    settings::{Storage, Tuning},
-    telemetry::Telemetry,
+use tokio::{
+    net::TcpListener,
+    task::JoinSet,
+    time::{sleep, timeout},
 };
+use tokio_util::sync::CancellationToken;
+use tonic_health::server::HealthReporter;
 
-/// Everything about a replica but where its data is.
-#[derive(Args, Clone)]
-pub struct Settings {
-    /// The address of the gRPC service
-    #[arg(long, env = "STOCKADE_LISTEN", default_value = "127.0.0.1:50051")]
-    pub listen: SocketAddr,
+pub use self::settings::Settings;
+use self::{listener::Listener, probes::Readiness};
+use crate::{app::App, grpc::stack::Stack, settings::Storage, telemetry::Telemetry};
 
-    /// The address of /metrics, /livez and /readyz
-    #[arg(long, env = "STOCKADE_HTTP_LISTEN", default_value = "127.0.0.1:9464")]
-    pub http_listen: SocketAddr,
-
-    /// What to log: a level, or a filter such as info,stockade=debug
-    #[arg(long, env = "STOCKADE_LOG", default_value = "info")]
-    pub log: String,
-
-    #[command(flatten)]
-    pub tuning: Tuning,
-}
+/// How long a connection gets to take its last answers. A client that is idle may never
+/// acknowledge the request to close.
+const LINGER: Duration = Duration::from_secs(1);
+const WITHDRAW_TIMEOUT: Duration = Duration::from_secs(1);
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Runs a replica until `stop` completes. `on_ready` is given its gRPC address when it first is ready.
 pub async fn run(
@@ -43,75 +34,61 @@ pub async fn run(
     on_ready: impl FnOnce(SocketAddr) + Send + 'static,
     stop: impl Future<Output = ()>,
 ) -> anyhow::Result<()> {
-    anyhow::ensure!(
-        settings.listen.ip().is_loopback(),
-        "beyond loopback, the service needs authentication"
-    );
+    settings.check_exposure()?;
     let telemetry = Telemetry::install(&settings.log)?;
-    let bind = |address| async move {
-        TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))
-    };
+    let mut tasks = JoinSet::new();
+    let access = settings.security.access(settings.limits.rate_limit, &mut tasks).await?;
+    let tls = settings.security.tls(&mut tasks).await?;
     let (grpc, http) = (bind(settings.listen).await?, bind(settings.http_listen).await?);
     let address = grpc.local_addr()?;
     tracing::info!(grpc = %address, http = %http.local_addr()?, "listening");
-    let (app, mut tasks) = App::start(storage, &settings.tuning, telemetry.sampling())?;
 
-    let mut progress = app.progress.clone();
-    tasks.spawn(async move {
-        if progress.wait_for(|progress| progress.is_connected).await.is_ok() {
-            on_ready(address);
-        }
-    });
-    let (metrics, progress) = (app.tiers.metrics.clone(), app.progress.clone());
-    let ready = move || {
-        if progress.borrow().is_connected {
-            StatusCode::OK
-        } else {
-            StatusCode::SERVICE_UNAVAILABLE
-        }
-    };
-    let probes = axum::Router::new()
-        .route("/metrics", get(async move || metrics.render()))
-        .route("/livez", get(async || StatusCode::OK))
-        .route("/readyz", get(async move || ready()));
+    let (app, mut background) = App::start(storage, &settings.tuning, telemetry.sampling())?;
+    let draining = CancellationToken::new();
+    let mut readiness = Readiness { progress: app.progress.clone(), draining: draining.clone() };
+    let health = HealthReporter::new();
+    tasks.spawn(readiness.clone().report_to(health.clone()).await);
+    let probes = probes::http(readiness.clone(), app.tiers.metrics.clone());
     tasks.spawn(async { drop(axum::serve(http, probes).await) });
-
-    let reflection = || {
-        tonic_reflection::server::Builder::configure()
-            .register_encoded_file_descriptor_set(stockade_api::DESCRIPTORS)
-            .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
-            .register_encoded_file_descriptor_set(tonic_types::pb::FILE_DESCRIPTOR_SET)
-    };
-    let (_, health) = tonic_health::server::health_reporter();
-    let standard = Routes::new(health)
-        .add_service(reflection().build_v1()?)
-        .add_service(reflection().build_v1alpha()?)
-        .prepare();
-    let by_path: Arc<HashMap<_, _>> =
-        Arc::new(ROUTES.iter().map(|route| (route.path, route)).collect());
-    let (router, caller) = (Router { app: app.clone() }, Arc::new(Caller::default()));
-    let service = tower::service_fn(move |request: http::Request<Body>| {
-        let found = by_path.get(request.uri().path()).copied();
-        let (router, caller, standard) = (router.clone(), caller.clone(), standard.clone());
-        async move {
-            match found {
-                Some(found) => Ok::<_, Infallible>(router.serve(found, caller, request).await),
-                None => standard.oneshot(request).await,
-            }
-        }
+    tasks.spawn(async move {
+        readiness.becomes(true).await;
+        on_ready(address);
     });
-    let stop = async {
-        stop.await;
-        app.stopping.cancel();
-    };
-    let incoming = TcpIncoming::from(grpc).with_nodelay(Some(true));
-    tonic::transport::Server::builder()
-        .serve_with_incoming_shutdown(service, incoming, stop)
-        .await?;
-    tasks.shutdown().await;
-    app.withdraw().await;
-    telemetry.flush(Duration::from_secs(2)).await;
+    let stack = Stack::new(&app, access, health, &settings.limits)?;
+    let listener = Arc::new(Listener::new(stack, tls, app.stopping.clone(), settings));
+    tasks.spawn(listener.clone().accept(grpc));
+
+    stop.await;
+    tracing::info!("shutting down");
+    draining.cancel();
+    sleep(settings.lifecycle.drain_delay).await;
+    app.stopping.cancel();
+    if timeout(settings.lifecycle.shutdown_timeout, drained(&listener)).await.is_err() {
+        tracing::warn!("calls were still in progress at the shutdown timeout");
+        // Stopping the committers answers the writes that wait for them.
+        background.abort_all();
+        let _ = timeout(LINGER, listener.open.wait()).await;
+    }
+    background.shutdown().await;
+    let _ = timeout(WITHDRAW_TIMEOUT, app.withdraw()).await;
+    telemetry.flush(FLUSH_TIMEOUT).await;
+    tracing::info!("stopped");
     Ok(())
+}
+
+async fn bind(address: SocketAddr) -> anyhow::Result<TcpListener> {
+    TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))
+}
+
+/// Completes when every connection has closed, or when those that are left have had their answers.
+async fn drained(listener: &Listener) {
+    loop {
+        let was_idle = listener.stack.is_idle();
+        let is_closed = timeout(LINGER, listener.open.wait()).await.is_ok();
+        if is_closed || was_idle && listener.stack.is_idle() {
+            return;
+        }
+    }
 }
 
 /// Completes on SIGTERM or SIGINT.

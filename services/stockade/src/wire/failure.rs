@@ -43,11 +43,13 @@ fn code(reason: ErrorReason) -> Code {
         | R::ProductNotFound
         | R::LineNotFound
         | R::LockNotFound
+        | R::ServiceNotFound
         | R::TransferNotFound => Code::NotFound,
         R::Overloaded | R::PrimaryUnavailable | R::RedisUnavailable | R::ShuttingDown => {
             Code::Unavailable
         }
         R::RateLimited => Code::ResourceExhausted,
+        R::Unsupported => Code::Unimplemented,
         R::CursorExpired => Code::OutOfRange,
         R::Unauthenticated => Code::Unauthenticated,
         R::PermissionDenied => Code::PermissionDenied,

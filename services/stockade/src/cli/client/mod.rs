@@ -8,7 +8,7 @@ mod explain;
 mod export;
 mod floor;
 mod import;
-mod output;
+pub(super) mod output;
 mod reservation;
 mod sheet;
 mod stock;

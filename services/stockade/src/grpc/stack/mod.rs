@@ -1,0 +1,118 @@
+//! The tower stack that every call goes through, one stage a file.
+//!
+//! A stage decides as it is called, which is in the connection's task, and wraps only the future. So
+//! a refused call does no further work, and a call counts against capacity while it waits for a thread.
+
+mod authorize;
+mod capacity;
+mod deadline;
+mod dispatch;
+mod method;
+mod observe;
+mod receive;
+mod settings;
+mod stream;
+
+use std::{cell::RefCell, convert::Infallible, sync::Arc};
+
+use futures_util::FutureExt;
+use hyper::body::Incoming;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+use tonic::{Status, body::Body};
+use tonic_health::server::HealthReporter;
+use tower::{Service, ServiceBuilder};
+
+use self::{
+    dispatch::Services,
+    method::{Method, Methods},
+};
+pub use self::{method::LONGEST_CALL, settings::Limits};
+use crate::{
+    access::{Access, Caller},
+    app::App,
+};
+
+type Response = http::Response<Body>;
+
+/// A call on its way down the stack.
+struct Exchange {
+    method: Arc<Method>,
+    request: http::Request<Incoming>,
+    start: Instant,
+    /// Known from `authorize` on, for a method that needs a token.
+    caller: Option<Arc<Caller>>,
+}
+
+/// The rest of the stack, as a stage sees it. It is always ready: a call is refused, never queued.
+trait Next:
+    Service<Exchange, Response = Response, Error = Status, Future: Send + 'static> + Send + 'static
+{
+}
+
+impl<S> Next for S where
+    S: Service<Exchange, Response = Response, Error = Status, Future: Send + 'static>
+        + Send
+        + 'static
+{
+}
+
+/// What the stacks of a replica's connections share.
+pub struct Stack {
+    methods: Arc<Methods>,
+    access: Arc<Access>,
+    services: Services,
+}
+
+impl Stack {
+    pub fn new(
+        app: &Arc<App>,
+        access: Access,
+        health: HealthReporter,
+        limits: &Limits,
+    ) -> anyhow::Result<Self> {
+        Ok(Self {
+            methods: Arc::new(Methods::new(limits, &app.tiers.metrics)),
+            access: Arc::new(access),
+            services: Services::new(app.clone(), health, limits.receive_timeout)?,
+        })
+    }
+
+    /// The service of one connection. Its streams end when `closing` is cancelled.
+    pub fn service(
+        &self,
+        closing: &CancellationToken,
+    ) -> impl hyper::service::Service<
+        http::Request<Incoming>,
+        Response = Response,
+        Error = Infallible,
+        Future: Send + 'static,
+    > + Send
+    + use<> {
+        let stack = ServiceBuilder::new()
+            // Outermost, so that it counts the refusals of every other stage.
+            .layer_fn(observe::count)
+            // Before capacity, which callers without the right or over their rate must not use up.
+            .layer_fn(|next| authorize::check(self.access.clone(), next))
+            .layer_fn(capacity::admit)
+            .layer_fn(deadline::enforce)
+            .layer_fn(|next| stream::end_on_closing(closing.clone(), next))
+            .service(dispatch::to(self.services.clone()));
+
+        // hyper-util's adapter would clone the whole stack for every call.
+        let (stack, methods) = (RefCell::new(stack), self.methods.clone());
+        hyper::service::service_fn(move |request: http::Request<Incoming>| {
+            let method = methods.find(request.uri().path());
+            let exchange = Exchange { method, request, start: Instant::now(), caller: None };
+            stack
+                .borrow_mut()
+                .call(exchange)
+                .map(|answer| Ok(answer.unwrap_or_else(Status::into_http)))
+        })
+    }
+
+    /// Whether no call awaits its answer. Open streams do not count.
+    pub fn is_idle(&self) -> bool {
+        self.methods.all().all(|method| method.is_stream || method.lane.calls.is_unused())
+    }
+}
