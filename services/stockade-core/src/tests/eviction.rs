@@ -96,3 +96,11 @@ fn a_group_evicts_by_its_own_changes_rather_than_the_stored_order() {
     let affected = store.run_group(&group).remove(3).result.unwrap().affected;
     assert_eq!(affected, [id("new"), id("paid"), id("0-38")].into());
 }
+
+#[test]
+fn an_old_holder_that_the_group_changed_is_not_evicted_before_the_next_page() {
+    let mut store = crowd(1, 40);
+    let group = [store.request(confirm("0-0")), store.request(adjust(&[("X/0", -20)]))];
+    let affected = store.run_group(&group).remove(1).result.unwrap().affected;
+    assert_eq!(affected, (20..40).map(|holder| id(&format!("0-{holder}"))).collect());
+}

@@ -203,12 +203,15 @@ impl Generator<'_> {
         }
     }
 
-    /// Each line goes on from where the one before ended.
+    /// Each line goes on from where the one before ended, by preference into a locked location.
     fn carry(&mut self, mut at: At, claim: &Claim) -> Move {
-        let quantity = self.quantity();
+        let quantity = self.maybe(2, Self::quantity).unwrap_or(amount("0.5"));
         let lines = self.several(|g| {
             let (from, claim) = (at.clone(), claim.clone());
-            at.place.0 = g.any_position().place.0;
+            let locks = items(&g.store.records).flat_map(|(_, item)| &item.locks);
+            let locked = locks.filter_map(|lock| lock.scope.location_id.clone());
+            let to = g.aim(locked.filter(|location| *location != from.place.0));
+            at.place.0 = to.unwrap_or_else(|| g.any_position().place.0);
             MoveLine { at: from, to_location_id: at.place.0.clone(), quantity, claim }
         });
         Move { warehouse_id: self.warehouse.clone(), lines }
