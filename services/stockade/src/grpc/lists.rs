@@ -6,6 +6,7 @@ use stockade_core::{EventId, Label, LocationId, LockId, Record, ReservationState
 use super::{call::Call, gets::read};
 use crate::{
     store::{
+        Lease,
         ledger::{History, Recorded, Thread},
         lists::{ItemFilter, Page, ReservationFilter},
     },
@@ -14,6 +15,10 @@ use crate::{
         paging::{Paging, paging},
     },
 };
+
+async fn primary(call: &Call) -> Result<Lease<'_>> {
+    Ok(call.app.tiers.store.reads.lease().await?)
+}
 
 /// A prefix is part of an id, so it may end with a space.
 pub fn location_prefix(prefix: Option<&String>) -> Result<Option<LocationId>> {
@@ -39,15 +44,7 @@ pub async fn stock(
         )?
     };
     let paging = paging!(request)?;
-    let page = call
-        .app
-        .tiers
-        .store
-        .reads
-        .lease()
-        .await?
-        .items(&filter, paging.after.as_ref(), paging.size)
-        .await?;
+    let page = primary(call).await?.items(&filter, paging.after.as_ref(), paging.size).await?;
     let rows = page.rows.into_iter().map(|((key, item), position)| {
         let positions = filter.positions(&item).map(messages::position).collect();
         (pb::Stock { positions, ..messages::stock(&key, &item) }, position)
@@ -75,15 +72,8 @@ pub async fn reservations(
         },
     };
     let paging = paging!(request)?;
-    let page = call
-        .app
-        .tiers
-        .store
-        .reads
-        .lease()
-        .await?
-        .reservations(&filter, paging.after.as_ref(), paging.size)
-        .await?;
+    let page =
+        primary(call).await?.reservations(&filter, paging.after.as_ref(), paging.size).await?;
     let rows = page
         .rows
         .into_iter()
@@ -104,15 +94,7 @@ pub async fn locks(
     let after =
         (call.owner(&request.owner_id)?, call.warehouse(&request.warehouse_id)?, previous.clone());
     let filter = ItemFilter { only_with_locks: true, ..filter };
-    let page = call
-        .app
-        .tiers
-        .store
-        .reads
-        .lease()
-        .await?
-        .items(&filter, Some(&after), paging.size + 1)
-        .await?;
+    let page = primary(call).await?.items(&filter, Some(&after), paging.size + 1).await?;
     let mut rows = Vec::new();
     for ((key, item), _) in &page.rows {
         let mut locks: Vec<_> = item
@@ -172,7 +154,7 @@ pub async fn changes(
         return Err(field(name).invalid("goes only with warehouse_id and sku_id"));
     }
 
-    let (paging, reads) = (paging!(request)?, &call.app.tiers.store.reads);
+    let paging = paging!(request)?;
     if !request.event_id.is_empty() {
         // An id that is not one of Stockade's names no change, like any other unknown id.
         let id = field("event_id")
@@ -180,7 +162,7 @@ pub async fn changes(
             .as_str()
             .parse::<EventId>()
             .unwrap_or_default();
-        let found = reads.lease().await?.change(id).await?;
+        let found = primary(call).await?.change(id).await?;
         let visible = found.filter(|row| {
             row.change.key.owner_id == owner
                 && call.caller.warehouses.allows(&row.change.key.warehouse_id)
@@ -198,8 +180,7 @@ pub async fn changes(
         field("biz_no").parse(&request.biz_no)?,
     );
     let thread = request_id.as_ref().map_or(Thread::Document(&biz_no), Thread::Request);
-    let page = reads
-        .lease()
+    let page = primary(call)
         .await?
         .thread(&owner, &call.caller.warehouses, thread, paging.after, paging.size)
         .await?;
@@ -225,8 +206,5 @@ async fn history(
         start_time,
         end_time,
     };
-    Ok(changes_page(
-        &paging,
-        call.app.tiers.store.reads.lease().await?.history(&history, paging.size).await?,
-    ))
+    Ok(changes_page(&paging, primary(call).await?.history(&history, paging.size).await?))
 }

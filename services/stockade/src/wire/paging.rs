@@ -34,10 +34,10 @@ impl Tokens {
         let parse = || {
             let bytes = BASE64_URL_SAFE_NO_PAD.decode(token).ok()?;
             let (checksum, json) = bytes.split_first_chunk()?;
+            let is_ours = u64::from_le_bytes(*checksum) == xxh3_64_with_seed(json, self.0);
             // No id holds a NUL, and PostgreSQL would refuse one.
-            let is_ours = u64::from_le_bytes(*checksum) == xxh3_64_with_seed(json, self.0)
-                && !json.windows(7).any(|text| text[0] != b'\\' && &text[1..] == br"\u0000");
-            is_ours.then(|| serde_json::from_slice(json).ok())?
+            let has_nul = str::from_utf8(json).ok()?.replace(r"\\", "").contains(r"\u0000");
+            (is_ours && !has_nul).then(|| serde_json::from_slice(json).ok())?
         };
         parse().ok_or_else(|| at.invalid("did not come from this call with these filters"))
     }
@@ -105,6 +105,15 @@ mod tests {
     use proptest::{prelude::*, test_runner::RngSeed};
 
     use super::*;
+
+    #[test]
+    fn a_forged_token_cannot_carry_a_nul() {
+        for (id, is_read) in [("\0", false), ("\\\0", false), (r"\u0000", true), (r"\\u0000", true)]
+        {
+            let read = Tokens(1).read::<String>(field("cursor"), &Tokens(1).write(&id));
+            assert_eq!(read.is_ok(), is_read, "{id:?}");
+        }
+    }
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(2), ..ProptestConfig::default() })]
