@@ -13,6 +13,8 @@ pub mod dev;
 mod display;
 mod feed;
 mod grpc;
+#[cfg(test)]
+mod layering;
 mod metrics;
 mod periodic;
 mod server;
