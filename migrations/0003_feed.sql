@@ -33,15 +33,18 @@ CREATE TABLE stockade.feed (
     entries text NOT NULL
 );
 ALTER TABLE stockade.feed ALTER entries SET STORAGE EXTERNAL;
-INSERT INTO stockade.feed VALUES (1, now(), now(), 0, '', NULL, '');
+-- No replica ever follows generation -1: the first relay replaces it.
+INSERT INTO stockade.feed VALUES (1, now(), now(), -1, '', NULL, '');
 
 -- The outbox rows that `horizon` does not see. Asking by transaction id passes over the dead rows
 -- that a long snapshot, such as pg_dump's, keeps from being vacuumed.
 CREATE FUNCTION stockade.undrained(horizon pg_snapshot)
-RETURNS TABLE (row_id tid, id bigint, create_time timestamptz) LANGUAGE sql STABLE AS $$
-    SELECT ctid, id, create_time FROM stockade.outbox WHERE xid >= coalesce(pg_snapshot_xmax($1), '0')
+RETURNS TABLE (row_id tid, id bigint, create_time timestamptz, bytes int) LANGUAGE sql STABLE AS $$
+    SELECT ctid, id, create_time, octet_length(entries) FROM stockade.outbox
+    WHERE xid >= coalesce(pg_snapshot_xmax($1), '0')
     UNION ALL
-    SELECT ctid, id, create_time FROM stockade.outbox WHERE xid = ANY (ARRAY(SELECT pg_snapshot_xip($1)))
+    SELECT ctid, id, create_time, octet_length(entries) FROM stockade.outbox
+    WHERE xid = ANY (ARRAY(SELECT pg_snapshot_xip($1)))
 $$;
 
 -- Moves the outbox into the feed and says where the feed's head is. There is no leader: every
@@ -57,7 +60,9 @@ CREATE FUNCTION stockade.relay(
 ) LANGUAGE plpgsql AS $$
 DECLARE
     relay_lock constant bigint := 7310575178854003301;
-    most constant int := 500;
+    -- A call that outlasted its timeout would be undone, so a backlog is moved in parts.
+    most constant int := 5000;
+    most_bytes constant int := 8 << 20;
     this_server constant text :=
         extract(epoch FROM pg_postmaster_start_time()) || '/' || 'stockade.feed'::regclass::oid;
     head record;
@@ -66,6 +71,7 @@ DECLARE
     started timestamptz;
     seen pg_snapshot;
     row_ids tid[];
+    waiting int;
 BEGIN
     LOOP
         -- The time comes before the snapshots, so whatever was acknowledged by then is in them.
@@ -89,13 +95,15 @@ BEGIN
         IF NOT is_locked THEN RETURN; END IF;
     END LOOP;
 
-    row_ids := ARRAY(SELECT u.row_id FROM stockade.undrained(seen) u ORDER BY u.id LIMIT most);
+    SELECT coalesce(array_agg(row_id) FILTER (WHERE earlier < most_bytes), '{}'), count(*) INTO row_ids, waiting
+    FROM (SELECT row_id, sum(bytes) OVER (ORDER BY id) - bytes AS earlier
+          FROM (SELECT * FROM stockade.undrained(seen) ORDER BY id LIMIT most) oldest) sized;
     step := head.step + greatest(cardinality(row_ids), is_new::int);
     stamp := CASE WHEN step = head.step THEN head.stamp ELSE greatest(started, head.stamp + interval '1 microsecond') END;
     generation := CASE WHEN is_new THEN abs(hashtextextended(gen_random_uuid()::text, 0) / 2) ELSE head.generation END;
     -- Only a call that drains everything vouches for the time.
     complete_time := head.complete_time;
-    IF cardinality(row_ids) < most THEN
+    IF waiting < most AND waiting = cardinality(row_ids) THEN
         complete_time := started;
         seen := head.snapshot;
         oldest_waiting := NULL;

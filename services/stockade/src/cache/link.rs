@@ -7,7 +7,8 @@ use deadpool_redis::{
     PoolConfig, Runtime, cluster,
     redis::{
         self, Cmd, ConnectionAddr, ConnectionInfo, ErrorKind, IntoConnectionInfo, RedisError,
-        RedisResult, Value, aio::ConnectionLike,
+        RedisResult, Value,
+        aio::{ConnectionLike, MultiplexedConnection},
     },
     sentinel::{self, SentinelNodeConnectionInfo, SentinelServerType, TlsMode},
 };
@@ -17,6 +18,8 @@ use tokio::time::timeout;
 use crate::settings::{self, RedisMode};
 
 const CONNECTIONS: usize = 6;
+/// The limit on a wait for a connection, and for a reply.
+const PATIENCE: Duration = Duration::from_secs(5);
 
 pub enum Link {
     Single(deadpool_redis::Pool),
@@ -113,16 +116,16 @@ impl Link {
         commands: Vec<Cmd>,
         limit: Duration,
     ) -> RedisResult<Vec<RedisResult<Value>>> {
-        const PATIENCE: Duration = Duration::from_secs(5);
         macro_rules! send {
-            ($pool:ident, $connection:ty) => {{
+            ($pool:ident, $connection:ty, $handle:expr) => {{
                 let pool = $pool.clone();
                 tokio::spawn(async move {
                     let checked_out = timeout(PATIENCE, pool.get())
                         .await
                         .map_err(|_| failure("no connection in time"))?;
                     let connection = checked_out.map_err(|error| failure(&error.to_string()))?;
-                    let replies = timeout(PATIENCE, exchange(&*connection, &commands)).await;
+                    let replies =
+                        timeout(PATIENCE, exchange(&$handle(&*connection), &commands)).await;
                     let replies = replies.unwrap_or_else(|_| Err(failure("no reply in time")));
                     if replies.is_err() {
                         // A demoted master still answers the pool's ping, so every connection goes.
@@ -134,9 +137,9 @@ impl Link {
             }};
         }
         let task = match self {
-            Self::Single(pool) => send!(pool, deadpool_redis::Connection),
-            Self::Sentinel(pool) => send!(pool, sentinel::Connection),
-            Self::Cluster(pool) => send!(pool, cluster::Connection),
+            Self::Single(pool) => send!(pool, deadpool_redis::Connection, patient),
+            Self::Sentinel(pool) => send!(pool, sentinel::Connection, patient),
+            Self::Cluster(pool) => send!(pool, cluster::Connection, Clone::clone),
         };
         timeout(limit, task)
             .await
@@ -144,6 +147,13 @@ impl Link {
             .and_then(Result::ok)
             .unwrap_or_else(|| Err(failure("no reply in time")))
     }
+}
+
+/// The client's own limit of half a second suits the pool's ping, and would fail a large write each time.
+fn patient(connection: &MultiplexedConnection) -> MultiplexedConnection {
+    let mut handle = connection.clone();
+    handle.set_response_timeout(PATIENCE);
+    handle
 }
 
 fn failure(cause: &str) -> RedisError {

@@ -88,10 +88,12 @@ impl Local {
 
     /// The copy here, without counting a read of it.
     pub fn peek(&self, key: &Key) -> Option<Copy> {
+        let epoch = self.epoch.load(SeqCst);
         // The time comes first: the follower moves it only after removing what is outdated by then.
         let complete_to = Time(self.complete_to.load(SeqCst));
-        let slot = self.slots.get(key).filter(|slot| slot.epoch == self.epoch.load(SeqCst))?;
-        Some(copy(slot, complete_to))
+        let slot = self.slots.get(key)?;
+        // The time of one start of the follower says nothing of an entry from another.
+        (slot.epoch == epoch && self.epoch.load(SeqCst) == epoch).then(|| copy(slot, complete_to))
     }
 
     pub fn get(&self, key: &Key) -> Option<Copy> {
@@ -153,11 +155,11 @@ impl Local {
     pub fn hear(&self, news: &News) {
         let mut window = self.window.lock();
         match *news {
-            News::Restart { generation, step } => {
+            News::Restart { generation, step, time } => {
                 self.complete_to.store(0, SeqCst);
                 self.epoch.fetch_add(1, SeqCst);
                 self.slots.invalidate_all();
-                *window = Window::new(generation, step);
+                window.restart(generation, step, time);
             }
             News::Step { step, entries } => {
                 for entry in entries {
@@ -165,7 +167,10 @@ impl Local {
                 }
                 window.finish_step(step);
             }
-            News::CompleteTo(time) => self.complete_to.store(time.0, SeqCst),
+            News::CompleteTo(time) => {
+                window.complete_to(time);
+                self.complete_to.store(time.0, SeqCst);
+            }
         }
     }
 
@@ -174,11 +179,14 @@ impl Local {
         match entry.action {
             Some(Action::Evict) => self.slots.invalidate(&key),
             Some(Action::Warm | Action::Unknown) => {}
-            None => match entry.version.cmp(&window.note(&key, entry.version, true)) {
-                Ordering::Less => self.count_refusal("older"),
-                Ordering::Equal => self.count_refusal("repeated"),
-                Ordering::Greater => self.remove_older(&key, entry.version),
-            },
+            None => {
+                self.remove_older(&key, entry.version);
+                match entry.version.cmp(&window.note(&key, entry.version, true)) {
+                    Ordering::Less => self.count_refusal("older"),
+                    Ordering::Equal => self.count_refusal("repeated"),
+                    Ordering::Greater => {}
+                }
+            }
         }
     }
 

@@ -3,7 +3,7 @@
 use std::hash::BuildHasher;
 
 use foldhash::HashMap;
-use stockade_core::{Key, Version};
+use stockade_core::{Key, Time, Version};
 
 use super::Entry;
 
@@ -46,12 +46,28 @@ pub struct Window {
     end: i64,
     older: HashMap<u64, Mark>,
     newer: HashMap<u64, Mark>,
+    /// This replica's own writes that the feed had not brought when the follower last started. They
+    /// may have been lost in a failover, so they count only until the feed is complete to `restarted`.
+    inherited: HashMap<u64, Version>,
+    restarted: Time,
     hasher: foldhash::quality::RandomState,
 }
 
 impl Window {
-    pub fn new(generation: i64, step: i64) -> Self {
-        Self { generation, start: step, middle: step, end: step, ..Self::default() }
+    /// Starts again after `step` of `generation`.
+    pub fn restart(&mut self, generation: i64, step: i64, now: Time) {
+        let marks = self.older.drain().chain(self.newer.drain());
+        let unfollowed = marks.filter(|(_, mark)| mark.known > mark.followed);
+        self.inherited.extend(unfollowed.map(|(hash, mark)| (hash, mark.known)));
+        (self.generation, self.restarted) = (generation, now);
+        (self.start, self.middle, self.end) = (step, step, step);
+    }
+
+    /// Notes that every write acknowledged before `time` has been noted.
+    pub fn complete_to(&mut self, time: Time) {
+        if time >= self.restarted {
+            self.inherited = HashMap::default();
+        }
     }
 
     pub fn generation(&self) -> i64 {
@@ -63,7 +79,8 @@ impl Window {
     }
 
     pub fn newest(&self, key: &Key) -> Version {
-        self.mark(self.hasher.hash_one(key)).known
+        let hash = self.hasher.hash_one(key);
+        self.mark(hash).known.max(self.inherited.get(&hash).copied().unwrap_or(0))
     }
 
     /// Notes a version, and returns the newest that the feed had brought before.
@@ -105,13 +122,19 @@ impl Window {
 
 #[cfg(test)]
 mod tests {
-    use stockade_core::{OwnerId, SkuId, Time};
+    use stockade_core::{OwnerId, SkuId};
 
     use super::{Judgement::*, *};
     use crate::cache::Content;
 
     fn key(number: usize) -> Key {
         Key::product(&OwnerId::trusted("acme"), &SkuId::trusted(&number.to_string()))
+    }
+
+    fn window() -> Window {
+        let mut window = Window::default();
+        window.restart(7, 10, Time(1));
+        window
     }
 
     fn entry(generation: i64, step: i64, version: Version) -> Entry {
@@ -125,7 +148,7 @@ mod tests {
 
     #[test]
     fn an_entry_is_current_only_if_nothing_since_its_step_can_have_changed_it() {
-        let mut window = Window::new(7, 10);
+        let mut window = window();
         window.note(&key(0), 105, true);
         window.finish_step(11);
         for (key_number, entry, expected) in [
@@ -141,8 +164,23 @@ mod tests {
     }
 
     #[test]
+    fn an_own_write_outlives_a_restart_until_the_feed_has_had_time_to_bring_it() {
+        let mut window = window();
+        window.note(&key(0), 105, false);
+        window.note(&key(1), 105, true);
+        window.restart(8, 20, Time(50));
+        window.complete_to(Time(49));
+        assert_eq!(
+            [0, 1].map(|number| window.judge(&key(number), &entry(8, 20, 104))),
+            [Outdated, Current]
+        );
+        window.complete_to(Time(50));
+        assert_eq!(window.judge(&key(0), &entry(8, 20, 104)), Current);
+    }
+
+    #[test]
     fn a_change_that_leaves_the_window_takes_older_entries_with_it() {
-        let mut window = Window::new(7, 10);
+        let mut window = window();
         let before_the_change = entry(7, 10, 104);
         window.note(&key(0), 105, true);
         for number in 1..=2 * HALF {

@@ -1,8 +1,9 @@
 //! The incident controls in force, as this replica last read them.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, time::Instant};
 
 use arc_swap::ArcSwapOption;
+use parking_lot::Mutex;
 use stockade_api::v1 as pb;
 use stockade_core::{Key, OwnerId, SkuId, Time, WarehouseId};
 
@@ -15,10 +16,20 @@ struct InForce {
 }
 
 #[derive(Default)]
-pub struct Controls(ArcSwapOption<InForce>);
+pub struct Controls {
+    current: ArcSwapOption<InForce>,
+    known_at: Mutex<Option<Instant>>,
+}
 
 impl Controls {
-    pub fn replace(&self, message: pb::CacheControls) {
+    /// `known_at` is a time at which `message` was not outdated, so that a slow read cannot undo what
+    /// an operator has just set.
+    pub fn replace(&self, message: pb::CacheControls, known_at: Instant) {
+        let mut latest = self.known_at.lock();
+        if *latest > Some(known_at) {
+            return;
+        }
+        *latest = Some(known_at);
         let key = |item: &pb::ItemRef| {
             Key::published(
                 OwnerId::trusted(&item.owner_id),
@@ -27,14 +38,14 @@ impl Controls {
             )
         };
         let end = field("end_time").time(message.end_time).ok().flatten();
-        self.0.store(end.map(|end| {
+        self.current.store(end.map(|end| {
             InForce { bypassed: message.bypass_items.iter().map(key).collect(), message, end }
                 .into()
         }));
     }
 
     fn holds(&self, now: Time, test: impl FnOnce(&InForce) -> bool) -> bool {
-        self.0.load().as_deref().is_some_and(|controls| now < controls.end && test(controls))
+        self.current.load().as_deref().is_some_and(|controls| now < controls.end && test(controls))
     }
 
     pub fn bypasses(&self, key: &Key, now: Time) -> bool {
@@ -50,7 +61,7 @@ impl Controls {
     }
 
     pub fn in_force(&self, now: Time) -> Option<pb::CacheControls> {
-        self.0
+        self.current
             .load()
             .as_deref()
             .filter(|controls| now < controls.end)

@@ -144,6 +144,8 @@ impl Display {
             // A load that began before this replica's own write must not answer a read after it.
             min_version: want.min_version.max(self.tiers.local.newest(key)),
             min_as_of: oldest.max(now - class.window),
+            last_resort_as_of: oldest,
+            last_resort: None,
             is_primary_only: primary_only.is_some(),
             reason,
             reply: Some(reply),
@@ -156,11 +158,10 @@ impl Display {
         let loaded = match lookup {
             Lookup::Shown(shown) => return Ok(shown),
             Lookup::Waiting(answer) => {
-                answer.await.unwrap_or_else(|_| Err(Failure::shutting_down()))
+                answer.await.unwrap_or_else(|_| Err(Failure::shutting_down()))?
             }
         };
         let (class, now) = (self.class(key), self.tiers.store.clock.now());
-        let loaded = loaded.or_else(|failure| self.last_resort(key, want, now).ok_or(failure))?;
         let version = loaded.copy.entry().version;
         if version < want.min_version {
             let message = format!(
@@ -175,26 +176,9 @@ impl Display {
         Ok(show(class, loaded, now))
     }
 
-    /// A stale entry that the failed load found in Redis on its way, if the reader can use it.
-    fn last_resort(&self, key: &Key, want: Want, now: Time) -> Option<Loaded> {
-        let limit = self.class(key).stale_limit.min(want.max_staleness.unwrap_or(Duration::MAX));
-        let is_allowed = !limit.is_zero() && !self.tiers.controls.bypasses(key, now);
-        let copy =
-            self.tiers.local.get(key).filter(|copy| {
-                copy.as_of >= now - limit && copy.entry().version >= want.min_version
-            });
-        Some(Loaded {
-            copy: copy.filter(|_| is_allowed)?,
-            source: Source::Redis,
-            reason: "primary_unavailable",
-        })
-    }
-
     /// Loads the key in the background, unless it is being loaded or the local tier has it fresh.
     pub fn refresh(&self, key: &Key, now: Time) {
-        let min_as_of = now - self.class(key).window;
-        let waiter =
-            Waiter { min_version: 0, min_as_of, is_primary_only: false, reason: "", reply: None };
+        let waiter = Waiter { min_as_of: now - self.class(key).window, ..Waiter::default() };
         // Turned away, it is no loss: the next reader asks again.
         let _ = self.waiting.join(key, waiter, self.first_stage(), &self.tiers.local);
     }

@@ -29,9 +29,14 @@ pub struct Loaded {
     pub reason: &'static str,
 }
 
+#[derive(Default)]
 pub struct Waiter {
     pub min_version: Version,
     pub min_as_of: Time,
+    /// The oldest that will do if the primary fails.
+    pub last_resort_as_of: Time,
+    /// What a tier gave that is too old to be fresh, and good enough as a last resort.
+    pub last_resort: Option<(Copy, Source)>,
     pub is_primary_only: bool,
     /// Why the tiers tried so far did not answer.
     pub reason: &'static str,
@@ -41,9 +46,13 @@ pub struct Waiter {
 
 impl Waiter {
     fn accepts(&self, copy: &Copy) -> bool {
+        self.tolerates(copy) && copy.as_of >= self.min_as_of
+    }
+
+    fn tolerates(&self, copy: &Copy) -> bool {
         !self.is_primary_only
             && copy.entry().version >= self.min_version
-            && copy.as_of >= self.min_as_of
+            && copy.as_of >= self.last_resort_as_of
     }
 
     fn answer(self, result: Result<(&Copy, Source), &Failure>) {
@@ -54,7 +63,11 @@ impl Waiter {
                 source,
                 reason: reason(source),
             });
-            let _ = reply.send(loaded.map_err(Failure::clone));
+            let last_resort = |failure: &Failure| {
+                let (copy, source) = self.last_resort.ok_or_else(|| failure.clone())?;
+                Ok(Loaded { copy, source, reason: "primary_unavailable" })
+            };
+            let _ = reply.send(loaded.or_else(last_resort));
         }
     }
 }
@@ -163,6 +176,11 @@ impl Waiting {
                     Outcome::Copy(.., reason) | Outcome::Miss(reason) => {
                         if !waiter.is_primary_only && !reason.is_empty() {
                             waiter.reason = reason;
+                        }
+                        if let Outcome::Copy(copy, source, _) = outcome
+                            && waiter.tolerates(copy)
+                        {
+                            waiter.last_resort = Some((copy.clone(), source));
                         }
                         kept_early += usize::from(index < early);
                         kept.push(waiter);

@@ -23,6 +23,7 @@ pub enum News<'a> {
     Restart {
         generation: i64,
         step: i64,
+        time: Time,
     },
     Step {
         step: i64,
@@ -67,7 +68,7 @@ impl Follower {
     }
 
     fn restart(&mut self, generation: i64, point: Point) {
-        (self.tell)(News::Restart { generation, step: point.step });
+        (self.tell)(News::Restart { generation, step: point.step, time: self.store.clock.now() });
         self.progress = Progress {
             generation,
             point,

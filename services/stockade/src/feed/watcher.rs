@@ -147,8 +147,9 @@ impl Watcher {
         let Cursor { point, passed, .. } = self.cursor;
         let first = point.step + i64::from(passed.is_none());
         let steps = lease.steps(first - 1, progress.point.step.max(point.step), READ_BYTES).await?;
-        // Checked after the read: pruning takes the oldest first, so none of these can have been skipped.
-        if !lease.is_in_feed(point).await? {
+        // Replicas that prune at once can leave a hole for a moment.
+        let is_unbroken = steps.iter().zip(first..).all(|(step, number)| step.point.step == number);
+        if !is_unbroken || !lease.is_in_feed(point).await? {
             return Err(expired());
         }
         self.generation = progress.generation;

@@ -1,6 +1,6 @@
 //! `AdminService`.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use prost::Message;
 use stockade_api::v1::{self as pb, DeliveryState};
@@ -189,7 +189,7 @@ pub async fn set_cache_controls(
         );
     }
     tiers.store.admin.lease().await?.set_controls(&controls.encode_to_vec()).await?;
-    tiers.controls.replace(controls.clone());
+    tiers.controls.replace(controls.clone(), Instant::now());
     let cached = |key: Key| {
         let version = tiers.local.peek(&key).map(|copy| copy.entry().version);
         Repaired { key, before: version, after: version.unwrap_or(0) }

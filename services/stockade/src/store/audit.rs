@@ -5,7 +5,11 @@ use std::ops::ControlFlow;
 use sqlx::Row;
 use stockade_core::{ChangeDetail, Counts, EventId, Item, Key, Quantity, Reservation};
 
-use super::{Error, Lease, Result, pool::Query, types::column};
+use super::{
+    Error, Lease, Result,
+    pool::Query,
+    types::{column, published_key},
+};
 
 /// What is known of one item beside the item itself.
 pub enum Evidence {
@@ -15,6 +19,8 @@ pub enum Evidence {
     Change(EventId, Box<ChangeDetail>),
     /// An active reservation that the index lists under the item.
     Holder(Reservation),
+    /// A change or reservation that cannot be parsed, and why.
+    Unreadable(String),
 }
 
 fn by_keys(sql: &'static str, items: &[(Key, Item)]) -> Query<'static> {
@@ -33,6 +39,35 @@ impl Lease<'_> {
         self.execute(sqlx::query("SET LOCAL idle_in_transaction_session_timeout = '1min'")).await
     }
 
+    /// The next `limit` items that the ledger has changes of, by their numbers after `after`, and
+    /// whether each still has its row. It skips from one item to the next, whatever their histories.
+    pub async fn ledger_items(
+        &mut self,
+        after: i64,
+        limit: usize,
+    ) -> Result<Vec<(i64, Key, bool)>> {
+        let query = sqlx::query(
+            "WITH RECURSIVE firsts AS (
+                 (SELECT item_no, owner_id, warehouse_id, sku_id FROM stockade.ledger
+                  WHERE item_no > $1 ORDER BY item_no LIMIT 1)
+                 UNION ALL
+                 SELECT next.* FROM firsts,
+                 LATERAL (SELECT item_no, owner_id, warehouse_id, sku_id FROM stockade.ledger
+                          WHERE item_no > firsts.item_no ORDER BY item_no LIMIT 1) next)
+             SELECT f.*, (SELECT last_event_id FROM stockade.items
+                          WHERE (owner_id, warehouse_id, sku_id) = (f.owner_id, f.warehouse_id, f.sku_id))
+             FROM firsts f LIMIT $2",
+        );
+        let query = query.bind(after).bind(i64::try_from(limit).unwrap_or(i64::MAX));
+        self.map(query, |row| {
+            let (number, owner, warehouse, sku, last): (_, _, _, _, Option<_>) =
+                sqlx::FromRow::from_row(row)?;
+            let has_row = last.is_some_and(|last| EventId(last).item_no() == number);
+            Ok((number, published_key(owner, warehouse, sku), has_row))
+        })
+        .await
+    }
+
     /// Streams the evidence on `items` to `take`, with the index of the item that it concerns.
     pub async fn evidence(
         &mut self,
@@ -44,9 +79,13 @@ impl Lease<'_> {
         self.each(by_keys(include_str!("audit.sql"), items), &mut |row| {
             let index = usize::try_from(row.try_get::<i64, _>(0)? - 1).unwrap_or_default();
             let text = row.try_get(3)?;
-            let evidence = match row.try_get(1)? {
-                "change" => Evidence::Change(EventId(row.try_get(2)?), serde_json::from_str(text)?),
-                "holder" => Evidence::Holder(serde_json::from_str(text)?),
+            let (kind, event) = (row.try_get(1)?, EventId(row.try_get(2)?));
+            let unreadable =
+                |error| Evidence::Unreadable(format!("a {kind} cannot be read: {error}"));
+            let evidence = match kind {
+                "change" => serde_json::from_str(text)
+                    .map_or_else(unreadable, |change| Evidence::Change(event, change)),
+                "holder" => serde_json::from_str(text).map_or_else(unreadable, Evidence::Holder),
                 _ => {
                     let (version, quantities): (u64, [&str; 3]) = serde_json::from_str(text)?;
                     let parse = |text| {

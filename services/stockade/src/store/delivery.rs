@@ -70,6 +70,9 @@ impl Lease<'_> {
     /// Takes or renews the Redis writer's lease, and moves its cursor over the steps that were
     /// `delivered`. Returns the cursor and whether any key has failed, or nothing if another
     /// replica holds the lease. The lease only saves work: two writers at once would do no harm.
+    ///
+    /// The cursor moves even for a writer that has lost the lease. Otherwise two writers that are
+    /// each slower than the lease would take it from each other for ever, and get nowhere.
     pub async fn hold_delivery(
         &mut self,
         holder: &str,
@@ -78,15 +81,18 @@ impl Lease<'_> {
         let query = sqlx::query(
             "UPDATE stockade.delivery
              SET step = CASE WHEN step = $2 THEN least($3, (SELECT max(step) FROM stockade.feed)) ELSE step END,
-                 holder = $1, lease_end = now() + interval '2 seconds'
-             WHERE only_row AND (holder = $1 OR lease_end < now())
-             RETURNING step, EXISTS (SELECT FROM stockade.failed_deliveries)",
+                 holder = CASE WHEN lease_end < now() THEN $1 ELSE holder END,
+                 lease_end = CASE WHEN holder = $1 OR lease_end < now() THEN now() + interval '2 seconds' ELSE lease_end END
+             WHERE only_row AND (holder = $1 OR lease_end < now() OR step = $2)
+             RETURNING holder = $1, step, EXISTS (SELECT FROM stockade.failed_deliveries)",
         );
         let (from, to) = delivered.unzip();
-        Ok(self.all(query.bind(holder).bind(from).bind(to)).await?.pop())
+        let row = self.all::<(bool, _, _)>(query.bind(holder).bind(from).bind(to)).await?.pop();
+        Ok(row.and_then(|(is_held, step, any_failures)| is_held.then_some((step, any_failures))))
     }
 
-    /// Records failures. A key that has already failed keeps its schedule unless `is_retry`.
+    /// Records failures. Of a key that has already failed, a retry changes the schedule, and a new
+    /// change the version.
     pub async fn record_failures(
         &mut self,
         failures: &[FailedDelivery],
@@ -97,7 +103,9 @@ impl Lease<'_> {
                    SELECT * FROM unnest($1::text[], $2::text[], $3::text[], $4::bigint[], $5::uuid[], $6::int[],
                                         $7::text[], $8::timestamptz[])
                    ON CONFLICT (owner_id, warehouse_id, sku_id) DO UPDATE
-                   SET version = excluded.version, event_id = excluded.event_id, last_error = excluded.last_error,
+                   SET last_error = excluded.last_error,
+                       version = CASE WHEN $9 THEN f.version ELSE excluded.version END,
+                       event_id = CASE WHEN $9 THEN f.event_id ELSE excluded.event_id END,
                        attempts = CASE WHEN $9 THEN excluded.attempts ELSE f.attempts END,
                        next_attempt_time = CASE WHEN $9 THEN excluded.next_attempt_time ELSE f.next_attempt_time END";
         let query = by_keys(sql, failures, |failure| &failure.key)

@@ -1,6 +1,9 @@
 //! Keeps the gauges and the incident controls current, and reports this replica's progress.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use prost::Message;
 use stockade_api::v1 as pb;
@@ -29,8 +32,9 @@ impl Periodic for Monitor {
         metrics.local_bytes.set(local.bytes().cast_signed());
 
         let mut lease = store.background.lease().await?;
+        let asked = Instant::now();
         let shared = lease.shared().await?;
-        controls.replace(pb::CacheControls::decode(&shared.controls[..])?);
+        controls.replace(pb::CacheControls::decode(&shared.controls[..])?, asked);
         let (backlog, pending) = if redis.is_some() {
             (progress.point.step - shared.step, shared.oldest_pending)
         } else {

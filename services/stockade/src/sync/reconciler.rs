@@ -143,11 +143,9 @@ impl Reconciler {
             u32::try_from(cached.unwrap_or(truth).abs_diff(truth)).unwrap_or(u32::MAX),
         ));
 
-        let rewritten =
-            rewrite(&self.tiers, std::slice::from_ref(&key), Action::Evict, "reconciler").await;
-        let rewritten = rewritten.map_err(|failure| {
-            anyhow::anyhow!("{}", tonic::Status::from(failure).message().to_owned())
-        })?;
+        let keys = std::slice::from_ref(&key);
+        // If Redis was not reached, what it holds is found again when it is back.
+        let rewritten = rewrite(&self.tiers, keys, Action::Evict, "reconciler").await?.repaired;
         let repaired =
             rewritten.into_iter().map(|repaired| Repaired { before: cached, ..repaired }).collect();
         let scope = ItemFilter {

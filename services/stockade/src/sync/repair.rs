@@ -2,6 +2,7 @@
 
 use std::{collections::HashSet, num::NonZeroU32};
 
+use deadpool_redis::redis::RedisResult;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use prost::Message;
 use stockade_api::v1::{self as pb, ErrorReason};
@@ -36,6 +37,12 @@ pub struct Repaired {
     pub after: Version,
 }
 
+/// What was done, which reached the replicas whatever became of Redis.
+pub struct Rewritten {
+    pub repaired: Vec<Repaired>,
+    pub redis: RedisResult<()>,
+}
+
 pub struct Repairer {
     tiers: Tiers,
     /// Shared by all of this replica's repairs, however many run at once.
@@ -65,8 +72,15 @@ impl Repairer {
         let (mut repaired, mut result) = (Vec::new(), Ok(()));
         for keys in self.select(filter, limit).await?.chunks(self.step.get() as usize) {
             let _ = self.limiter.until_n_ready(self.step).await;
-            result =
-                rewrite(&self.tiers, keys, action, name).await.map(|more| repaired.extend(more));
+            result = rewrite(&self.tiers, keys, action, name)
+                .await
+                .map_err(Failure::from)
+                .and_then(|done| {
+                    repaired.extend(done.repaired);
+                    let message =
+                        "Redis is unavailable, so only the replicas' own caches were reached";
+                    done.redis.map_err(|_| Failure::new(ErrorReason::RedisUnavailable, message))
+                });
             if result.is_err() {
                 break;
             }
@@ -95,15 +109,15 @@ impl Repairer {
         if filter.selects_positions() {
             let there: HashSet<_> = listed.iter().collect();
             keys.retain(|key| there.contains(key));
-        } else if let ItemFilter {
-            owner_id: Some(owner),
-            warehouse_id: Some(warehouse),
-            sku_id: Some(sku),
-            ..
-        } = filter
-        {
-            // A cache can hold an item that the primary does not.
-            listed.push(Key::item(owner, warehouse, sku));
+        } else if let ItemFilter { owner_id: Some(owner), sku_id: Some(sku), .. } = filter {
+            if let Some(warehouse) = &filter.warehouse_id {
+                // A cache can hold an item that the primary does not.
+                listed.push(Key::item(owner, warehouse, sku));
+            } else {
+                let product = Key::product(owner, sku);
+                let found = self.tiers.store.admin.lease().await?.read_one(&product).await?;
+                listed.extend(found.map(|_| product));
+            }
         }
         let mut seen = HashSet::new();
         Ok(keys
@@ -122,43 +136,40 @@ pub async fn rewrite(
     keys: &[Key],
     action: Action,
     part: &str,
-) -> Result<Vec<Repaired>> {
-    let snapshot = tiers.store.admin.lease().await?.snapshot(keys).await?;
-    let entries = Entry::all_of(keys, &snapshot, &tiers.written_by(part));
+) -> store::Result<Rewritten> {
     let mut before: Vec<_> =
         keys.iter().map(|key| tiers.local.peek(key).map(|copy| copy.entry().version)).collect();
     let mut result = Ok(());
+    // The primary is read after the removal, which may take a newer entry than an earlier read had.
     if let Some(redis) = &tiers.redis {
+        let generation = tiers.local.generation();
         result = async {
-            for (before, fetched) in
-                before.iter_mut().zip(redis.fetch(snapshot.generation, keys).await?)
-            {
+            for (before, fetched) in before.iter_mut().zip(redis.fetch(generation, keys).await?) {
                 if let Fetched::Entry(entry) = fetched {
                     *before = Some(entry.version);
                 }
             }
-            if action == Action::Evict {
-                redis.remove(snapshot.generation, keys).await?;
-            }
-            redis.store(&keys.iter().zip(&entries).collect::<Vec<_>>()).await.map(drop)
+            if action == Action::Evict { redis.remove(generation, keys).await } else { Ok(()) }
         }
         .await;
+    }
+    let snapshot = tiers.store.admin.lease().await?.snapshot(keys).await?;
+    let entries = Entry::all_of(keys, &snapshot, &tiers.written_by(part));
+    if let (Some(redis), Ok(())) = (&tiers.redis, &result) {
+        result = redis.store(&keys.iter().zip(&entries).collect::<Vec<_>>()).await.map(drop);
     }
     let instructions: Vec<_> = keys
         .iter()
         .map(|key| FeedEntry { action: Some(action), ..FeedEntry::about(key) })
         .collect();
     tiers.store.admin.lease().await?.publish(&instructions).await?;
-    result.map_err(|_| {
-        Failure::new(
-            ErrorReason::RedisUnavailable,
-            "Redis is unavailable, so only the replicas' own caches were reached",
-        )
-    })?;
-    let repaired = keys.iter().zip(before).zip(entries);
-    Ok(repaired
-        .map(|((key, before), entry)| Repaired { key: key.clone(), before, after: entry.version })
-        .collect())
+    let versions = keys.iter().zip(before).zip(entries);
+    let repaired = versions.map(|((key, before), entry)| Repaired {
+        key: key.clone(),
+        before,
+        after: entry.version,
+    });
+    Ok(Rewritten { repaired: repaired.collect(), redis: result })
 }
 
 pub async fn record(

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
 use stockade_api::v1 as pb;
 use stockade_core::{
     ChangeDetail, Counts, EventId, Item, Key, Place, Quantity, Reservation, limits::LISTED,
@@ -20,6 +21,17 @@ use crate::{
 const ITEMS_A_PAGE: usize = 1000;
 /// A page ends with the item that takes it past this many changes.
 const CHANGES_A_PAGE: u64 = 100_000;
+
+/// How many of the ledger's items a page looks for among the stock.
+const LEDGER_ITEMS_A_PAGE: usize = 10_000;
+
+/// Where a verification goes on from. It goes through the stock, and then through the ledger's item
+/// numbers, for items whose rows are gone.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Position {
+    Stock(ItemPosition),
+    Ledger(i64),
+}
 
 /// One item's books, as rebuilt from the evidence.
 #[derive(Default)]
@@ -120,8 +132,33 @@ impl Books {
     }
 }
 
-/// Checks the next page of items, and says where the one after starts.
+/// Checks the next page, and says where the one after starts.
 pub async fn verify(
+    store: &Store,
+    filter: &ItemFilter,
+    after: Option<&Position>,
+) -> Result<(pb::VerifyLedgerResponse, Option<Position>)> {
+    let ((mut response, next), after_number) = match after {
+        None => (check_stock(store, filter, None).await?, i64::MIN),
+        Some(Position::Stock(after)) => (check_stock(store, filter, Some(after)).await?, i64::MIN),
+        Some(Position::Ledger(number)) => (Default::default(), *number),
+    };
+    // The ledger has no index by SKU, and a check of one SKU should be quick.
+    if next.is_some() || filter.sku_id.is_some() {
+        return Ok((response, next.map(Position::Stock)));
+    }
+    let items = store.admin.lease().await?.ledger_items(after_number, LEDGER_ITEMS_A_PAGE).await?;
+    let gone = items.iter().filter(|(_, key, has_row)| !has_row && filter.covers(key));
+    response.discrepancies.extend(gone.map(|(_, key, _)| pb::Discrepancy {
+        item: Some(item_ref(key)),
+        description: "the ledger has changes of an item that is gone".into(),
+    }));
+    response.discrepancies.truncate(LISTED);
+    let last = items.get(LEDGER_ITEMS_A_PAGE - 1);
+    Ok((response, last.map(|(number, ..)| Position::Ledger(*number))))
+}
+
+async fn check_stock(
     store: &Store,
     filter: &ItemFilter,
     after: Option<&ItemPosition>,
@@ -145,6 +182,7 @@ pub async fn verify(
         match evidence {
             Evidence::Change(event, change) => books.replay(event, &change),
             Evidence::Holder(reservation) => books.add_holder(key, &reservation),
+            Evidence::Unreadable(fault) => books.require(false, || fault),
             Evidence::Columns(version, counts) => {
                 let agree = (version, counts) == (item.version(), item.totals().counts);
                 books.require(agree, || {
@@ -159,7 +197,7 @@ pub async fn verify(
     let faults = items.iter().zip(books).filter_map(|((key, item), books)| {
         Some(pb::Discrepancy { item: Some(item_ref(key)), description: books.close(item)? })
     });
-    let discrepancies = faults.take(LISTED).collect();
+    let discrepancies = faults.collect();
     Ok((
         pb::VerifyLedgerResponse {
             discrepancies,

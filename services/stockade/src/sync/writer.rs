@@ -18,6 +18,8 @@ use crate::{
 
 const READ_BYTES: i64 = 2 << 20;
 const KEYS_A_WRITE: usize = 1000;
+/// After a failure, which very large items could otherwise repeat for ever by taking too long.
+const KEYS_A_CAUTIOUS_WRITE: usize = 25;
 /// Lets changes gather, so that a busy item is written once for many.
 const PAUSE: Duration = Duration::from_millis(25);
 /// How often to ask again while another replica is the writer, or an operator has paused it.
@@ -41,11 +43,16 @@ impl Writer {
         Self { delivery, progress, holder, caught_up: (0, 0), delivered: None, has_failed: false }
     }
 
-    async fn write(&self, steps: &[Step], may_clear: bool) -> anyhow::Result<()> {
+    async fn write(
+        &self,
+        steps: &[Step],
+        keys_a_write: usize,
+        may_clear: bool,
+    ) -> anyhow::Result<()> {
         let (entries, mut failures) = coalesce(steps);
         let (store, mut delivered) = (&self.delivery.tiers.store, Vec::new());
         let lag = self.delivery.tiers.metrics.commit_to_cache.with_label_values(&["redis"]);
-        for entries in entries.chunks(KEYS_A_WRITE) {
+        for entries in entries.chunks(keys_a_write) {
             let spans: Vec<_> =
                 entries.iter().flat_map(|entry| spans(entry, store.clock.now())).collect();
             let keys: Vec<_> = entries.iter().map(FeedEntry::key).collect();
@@ -95,9 +102,11 @@ impl Periodic for Writer {
         if self.delivery.is_paused() {
             return Ok(STANDING_BY);
         }
+        let mut keys_a_write = KEYS_A_WRITE;
         // A replica that cannot reach Redis lets its lease go to one that can.
         if std::mem::replace(&mut self.has_failed, true) {
             self.delivery.redis.ping().await?;
+            keys_a_write = KEYS_A_CAUTIOUS_WRITE;
         }
         let mut lease = self.delivery.tiers.store.background.lease().await?;
         let Some((cursor, any_failures)) =
@@ -108,7 +117,7 @@ impl Periodic for Writer {
         };
         let steps = lease.steps(cursor, point.step, READ_BYTES).await?;
         drop(lease);
-        self.write(&steps, any_failures).await?;
+        self.write(&steps, keys_a_write, any_failures).await?;
         self.has_failed = false;
         let Some(last) = steps.last().map(|step| step.point.step) else {
             self.caught_up = (generation, point.step);
