@@ -8,3 +8,4 @@ mod examples;
 mod harness;
 mod import;
 mod stock;
+mod sync;

@@ -1,0 +1,15 @@
+//! The read path, the feed and the operators' tools, in health and under faults.
+
+mod admin;
+mod audit;
+mod database_faults;
+mod delivery;
+mod display;
+mod feed_faults;
+mod lifecycle;
+mod probe;
+mod reconciler;
+mod redis_faults;
+mod redis_setups;
+mod telemetry;
+mod watch;
