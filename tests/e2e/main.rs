@@ -6,6 +6,7 @@ mod cli;
 mod dev;
 mod examples;
 mod harness;
+mod helm;
 mod import;
 mod stock;
 mod sync;

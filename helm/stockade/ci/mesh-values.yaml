@@ -1,0 +1,6 @@
+# The least there can be: one replica and no Redis, in a mesh that encrypts the traffic.
+replicaCount: 1
+tls:
+  providedByMesh: true
+migration:
+  podLabels: {sidecar.istio.io/inject: "false"}

@@ -1,0 +1,10 @@
+{{- if .Values.alerts.enabled }}
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: {{ include "stockade.name" . }}
+  labels:
+    {{- merge (include "stockade.labels" . | fromYaml) .Values.alerts.labels | toYaml | nindent 4 }}
+spec:
+  {{- .Files.Get "files/alerts.yaml" | replace `job="stockade"` (include "stockade.series" .) | fromYaml | toYaml | nindent 2 }}
+{{- end }}
