@@ -146,7 +146,6 @@ fn read(import: &Import, report: &mut Report) -> anyhow::Result<(Sorter<Row>, u1
     let (mut rows, mut digest) = (Sorter::default(), 0_u128);
     let mut content = Vec::new();
     while let Some(row) = sheet.next_row()? {
-        report.rows += 1;
         match row {
             Ok(row) => {
                 content.clear();
@@ -160,6 +159,7 @@ fn read(import: &Import, report: &mut Report) -> anyhow::Result<(Sorter<Row>, u1
             Err(problem) => report.problems.push(problem)?,
         }
     }
+    report.rows = sheet.rows_read;
     Ok((rows, digest))
 }
 

@@ -87,6 +87,8 @@ pub struct Sheet<'a> {
     numbers: Numbers,
     owner: &'a str,
     warehouse: &'a str,
+    /// Good and bad ones, but no empty ones.
+    pub rows_read: u64,
 }
 
 impl<'a> Sheet<'a> {
@@ -105,7 +107,7 @@ impl<'a> Sheet<'a> {
             .build(file);
         let (records, header) = Records::open(text)?;
         let numbers = Numbers::new(dialect.decimal, records.delimiter == b',');
-        Ok(Self { records, header, dialect, numbers, owner, warehouse })
+        Ok(Self { records, header, dialect, numbers, owner, warehouse, rows_read: 0 })
     }
 
     /// The columns that play no part.
@@ -116,13 +118,12 @@ impl<'a> Sheet<'a> {
     /// The next row, or what is wrong with it. Only an error in reading the file ends it early.
     pub fn next_row(&mut self) -> anyhow::Result<Option<Result<Row, Problem>>> {
         while let Some(line) = self.records.advance()? {
-            match self.parse(line) {
-                Ok(None) => {}
-                Ok(Some(row)) => return Ok(Some(Ok(row))),
-                Err(message) => return Ok(Some(Err(Problem { line, message }))),
+            if let Some(row) = self.parse(line).transpose() {
+                self.rows_read += 1;
+                return Ok(Some(row.map_err(|message| Problem { line, message })));
             }
         }
-        Ok(self.numbers.take_contradiction().map(Err))
+        Ok(self.numbers.take_doubt().map(Err))
     }
 
     fn parse(&mut self, line: u64) -> Result<Option<Row>, String> {

@@ -1,5 +1,7 @@
 //! Quantities as people write them: with a decimal point or comma, and with digits in groups.
 
+use std::borrow::Cow;
+
 use clap::ValueEnum;
 use stockade_core::{Quantity, QuantityError};
 
@@ -21,19 +23,25 @@ const SPACERS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’'];
 /// Reads one file's quantities.
 pub struct Numbers {
     stated: Option<Mark>,
-    /// Commas between cells come from places, and programs, that write a decimal point.
-    presume_point: bool,
-    first_presumed: Option<(u64, String)>,
+    /// Something speaks for a decimal point: a row that can be read no other way, or commas between
+    /// the cells, which come from places and programs that write one.
+    point_is_likely: bool,
     first_decimal_comma: Option<u64>,
+    /// The first cell such as `1.800`, which was read with a decimal point for now.
+    first_presumed: Option<(u64, String)>,
 }
 
 impl Numbers {
-    pub fn new(stated: Option<Mark>, presume_point: bool) -> Self {
-        Self { stated, presume_point, first_presumed: None, first_decimal_comma: None }
+    pub fn new(stated: Option<Mark>, point_is_likely: bool) -> Self {
+        Self { stated, point_is_likely, first_decimal_comma: None, first_presumed: None }
     }
 
     pub fn parse(&mut self, text: &str, line: u64) -> Result<Quantity, String> {
-        let text = text.strip_prefix('+').unwrap_or(text);
+        let text = narrow(text);
+        let text = text.strip_prefix('+').unwrap_or(&text);
+        if let Some(plain) = without_exponent(text)? {
+            return plain.parse().map_err(|error: QuantityError| error.to_string());
+        }
         if let Some(mark) = self.stated {
             return read(text, mark).map_err(|error| match error {
                 QuantityError::Malformed => format!("{error}, given --decimal"),
@@ -42,14 +50,17 @@ impl Numbers {
         }
         match (read(text, Mark::Point), read(text, Mark::Comma)) {
             (Ok(point), Ok(comma)) if point == comma => Ok(point),
-            (Ok(point), Ok(_)) if self.presume_point && text.contains('.') => {
+            (Ok(point), Ok(_)) if text.contains('.') => {
                 self.first_presumed.get_or_insert_with(|| (line, text.to_owned()));
                 Ok(point)
             }
             (Ok(point), Ok(comma)) => Err(format!(
                 "is ambiguous: pass --decimal point for {point}, or --decimal comma for {comma}"
             )),
-            (Ok(point), Err(_)) => Ok(point),
+            (Ok(point), Err(_)) => {
+                self.point_is_likely = true;
+                Ok(point)
+            }
             (Err(_), Ok(comma)) => {
                 self.first_decimal_comma.get_or_insert(line);
                 Ok(comma)
@@ -60,15 +71,46 @@ impl Numbers {
         }
     }
 
-    /// At the end of the file: whether another row showed a presumed decimal point to be doubtful.
-    pub fn take_contradiction(&mut self) -> Option<Problem> {
-        let ((line, text), other) = self.first_presumed.take().zip(self.first_decimal_comma)?;
+    /// At the end of the file: the first presumed decimal point, unless the rest bore it out.
+    pub fn take_doubt(&mut self) -> Option<Problem> {
+        let (line, text) = self.first_presumed.take()?;
+        let since = match self.first_decimal_comma {
+            Some(other) => format!(", since line {other} has a decimal comma"),
+            None if self.point_is_likely => return None,
+            None => String::new(),
+        };
         let message = format!(
-            "quantity {} is ambiguous, since line {other} has a decimal comma: pass --decimal comma if points separate thousands",
+            "quantity {} is ambiguous{since}: pass --decimal point if it and those like it are fractions, or --decimal comma if points separate thousands",
             quoted(&text)
         );
         Some(Problem { line, message })
     }
+}
+
+/// Replaces the full-width digits and marks that East Asian keyboards type.
+fn narrow(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() {
+        return text.into();
+    }
+    let ascii = |wide: char| ('！'..='～').zip('!'..='~').find(|pair| pair.0 == wide);
+    text.chars().map(|c| ascii(c).map_or(c, |pair| pair.1)).collect()
+}
+
+/// `1.25E+02` as `125`. A spreadsheet also shows 12,345 as `1.23E+04`, so no whole digit is made up.
+fn without_exponent(text: &str) -> Result<Option<String>, String> {
+    let Some((mantissa, exponent)) = text.split_once(['e', 'E']) else { return Ok(None) };
+    let (whole, decimals) = mantissa.split_once(['.', ',']).unwrap_or((mantissa, ""));
+    let digits = format!("{whole}{decimals}");
+    let is_number = whole.len() == 1 && digits.bytes().all(|byte| byte.is_ascii_digit());
+    let Some(exponent) = exponent.parse::<i8>().ok().filter(|_| is_number) else { return Ok(None) };
+    let shift = usize::from(exponent.unsigned_abs());
+    if exponent < 0 {
+        return Ok(Some(format!("0.{}{digits}", "0".repeat(shift - 1))));
+    }
+    let (whole, decimals) = digits
+        .split_at_checked(shift + 1)
+        .ok_or("may have been rounded by its exponent; write all its digits")?;
+    Ok(Some(format!("{whole}.{decimals}0")))
 }
 
 fn read(text: &str, mark: Mark) -> Result<Quantity, QuantityError> {

@@ -144,16 +144,26 @@ fn a_quantity_is_read_only_if_it_has_one_meaning() {
         ("1'800.5", None, Some("1800.5")),
         (".5", None, Some("0.5")),
         ("1 2", None, None),
-        ("1e3", None, None),
+        ("1.20E+02", None, Some("120")),
+        ("3,65E+01", None, Some("36.5")),
+        ("5e-04", None, Some("0.0005")),
+        ("1.23E+04", None, None),
+        ("１２．５", None, Some("12.5")),
         (".", None, None),
     ] {
-        let found = Numbers::new(stated, false).parse(text, 2).ok().map(String::from);
+        let mut numbers = Numbers::new(stated, false);
+        let found = numbers
+            .parse(text, 2)
+            .ok()
+            .filter(|_| numbers.take_doubt().is_none())
+            .map(String::from);
         assert_eq!(found.as_deref(), expected, "{text}");
     }
 }
 
 #[test]
-fn a_point_is_decimal_between_commas_unless_another_row_says_otherwise() {
+fn a_point_before_three_digits_is_decimal_if_the_file_bears_that_out() {
+    assert_eq!(plain("sku\tqty\nA\t1.234\nB\t2.5\n"), ["2: A|1.234|||", "3: B|2.5|||"]);
     assert_eq!(plain("sku,qty\nA,1.234\n"), ["2: A|1.234|||"]);
     assert_starts(
         &plain("sku,qty\nA,1.234\nB,\"2,5\"\n"),
@@ -203,7 +213,7 @@ fn a_date_is_read_only_if_it_has_one_meaning() {
 
 /// Text made of the pieces that the reader treats specially.
 fn tricky(pieces: std::ops::Range<usize>) -> impl Strategy<Value = String> {
-    let piece = r#"[-=+@＝'" ;,.:/\t\r\n0-9ATZ螺年]|\PC|Total|1\.2E\+9|#N/A|2027|Mar"#;
+    let piece = r#"[-=+@＝'" ;,.:/\t\r\n0-9AETZ螺年]|\PC|Total|1\.2E\+9|#N/A|2027|Mar"#;
     prop::collection::vec(piece, pieces).prop_map(|pieces| pieces.concat())
 }
 
@@ -237,6 +247,8 @@ proptest! {
         let rows: Vec<_> = cells.iter().map(|row| format!("A{}", row.join("|").replace(['"', '\r', '\n'], ""))).collect();
         let found = read_with(format!("sku|qty|expiry\n{}", rows.join("\n")).as_bytes(), &Dialect::default()).unwrap();
         let found: Vec<_> = found.iter().map(|row| row.as_ref().map_or_else(|problem| problem.line, |row| row.line)).collect();
+        // A doubt about a decimal point comes last, for a line that was already given.
+        let found = found[..rows.len().min(found.len())].to_vec();
         prop_assert_eq!(found, (2..).take(rows.len()).collect::<Vec<_>>());
     }
 
