@@ -62,3 +62,53 @@ async fn an_outcome_that_stays_unknown_gives_the_id_that_settles_it() {
     assert_eq!(a.stock("X").await, (5, 0, 5));
     stack.finish().await;
 }
+
+#[tokio::test]
+async fn a_narrow_token_imports_over_mutual_tls() {
+    let folder = temp_folder();
+    let path = |name: &str| folder.path().join(name).display().to_string();
+    for side in ["server", "client"] {
+        let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+        std::fs::write(path(&format!("{side}.crt")), made.cert.pem()).unwrap();
+        std::fs::write(path(&format!("{side}.key")), made.signing_key.serialize_pem()).unwrap();
+    }
+    std::fs::write(path("stock.csv"), "sku,qty\nX,5\n").unwrap();
+    let grant = [
+        "token",
+        "create",
+        "floor",
+        "--role",
+        "warehouse",
+        "--owner",
+        OWNER,
+        "--warehouse",
+        WAREHOUSE,
+    ];
+    let token =
+        run(stockade().args(grant).env("STOCKADE_TOKENS_FILE", path("tokens"))).await.success();
+    let stack = (Stack::builder().without_redis().token(token.trim()))
+        .env("STOCKADE_TOKENS_FILE", path("tokens"))
+        .env("STOCKADE_TLS_CERT_FILE", path("server.crt"))
+        .env("STOCKADE_TLS_KEY_FILE", path("server.key"))
+        .env("STOCKADE_TLS_CLIENT_CA_FILE", path("client.crt"))
+        .start()
+        .await;
+    let a = stack.replica(0);
+    let [file, ca, cert, key] = ["stock.csv", "server.crt", "client.crt", "client.key"].map(path);
+    let trust = format!("--endpoint {} --ca-file \"{ca}\"", a.address());
+    let identity = format!("--client-cert-file \"{cert}\" --client-key-file \"{key}\"");
+    let import = format!("import \"{file}\" --mode add {trust} {identity}");
+
+    assert_says(&cli(&a, &import).await.success(), &["1 applied"]);
+    cli(&a, &format!("stock adjust X -1 --reason lost {trust} {identity}")).await.success();
+    assert_says(&cli(&a, &import).await.success(), &["0 applied"]);
+
+    for (line, cause) in [
+        (format!("{import} --warehouse west"), "PERMISSION_DENIED"),
+        (format!("{import} --token wrong"), "UNAUTHENTICATED"),
+        (format!("stock get X --timeout 3s {trust}"), "pass --client-cert-file"),
+        (format!("stock get X --endpoint {} --ca-file \"{cert}\"", a.address()), "certificate"),
+    ] {
+        assert_says(&cli(&a, &line).await.failure(), &[cause]);
+    }
+}

@@ -84,10 +84,18 @@ impl Connection {
         })?;
         let channel = InterceptedService::new(channel, bearer);
         let patience = self.timeout;
+        // Under TLS 1.3 a service that wants a certificate hangs up after the handshake, often without a word.
+        let is_anonymous =
+            endpoint.uri().scheme_str() == Some("https") && self.client_cert_file.is_none();
+        let advice = if is_anonymous {
+            ". If the service asks for a client certificate, pass --client-cert-file"
+        } else {
+            ""
+        };
         Ok(Api {
-            inventory: Service { client: Inventory::new(channel.clone()), patience },
-            warehouse: Service { client: Warehouse::new(channel.clone()), patience },
-            admin: Service { client: Admin::new(channel), patience },
+            inventory: Service { client: Inventory::new(channel.clone()), patience, advice },
+            warehouse: Service { client: Warehouse::new(channel.clone()), patience, advice },
+            admin: Service { client: Admin::new(channel), patience, advice },
         })
     }
 
@@ -177,6 +185,8 @@ pub struct Api {
 pub struct Service<C> {
     client: C,
     patience: Duration,
+    /// Follows the message of an error that did not come from the service.
+    advice: &'static str,
 }
 
 impl<C: Clone> Service<C> {
@@ -206,6 +216,7 @@ impl<C: Clone> Service<C> {
             })
             .await
             .map(Response::into_inner)
+            .map_err(|error| CallError(error.0, self.advice))
     }
 
     /// Every page of a list, each fetched when it is asked for.
@@ -258,7 +269,7 @@ paged! {
 
 /// A call that the service refused or did not answer.
 #[derive(Debug, thiserror::Error)]
-pub struct CallError(Status);
+pub struct CallError(Status, &'static str);
 
 impl CallError {
     pub fn reason(&self) -> Option<ErrorReason> {
@@ -282,16 +293,20 @@ impl CallError {
 
 impl From<Status> for CallError {
     fn from(status: Status) -> Self {
-        Self(status)
+        Self(status, "")
     }
 }
 
 impl fmt::Display for CallError {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let reason = self
-            .0
-            .get_details_error_info()
-            .map_or_else(|| format!("{:?}", self.0.code()), |info| info.reason);
-        write!(formatter, "{} ({})", printable(self.0.message()), printable(&reason))
+        write!(formatter, "{}", printable(self.0.message()))?;
+        if let Some(info) = self.0.get_details_error_info() {
+            return write!(formatter, " ({})", printable(&info.reason));
+        }
+        // For a broken connection the message says little; the innermost cause says more.
+        if let Some(cause) = anyhow::Chain::new(&self.0).skip(1).last() {
+            write!(formatter, ": {}", printable(&cause.to_string()))?;
+        }
+        write!(formatter, " ({:?}){}", self.0.code(), self.1)
     }
 }
