@@ -168,14 +168,16 @@ async fn repairs_select_by_each_filter_take_the_busiest_first_and_are_listed_in_
 
 #[tokio::test]
 async fn warming_fills_redis_and_every_replica_with_one_read_of_the_primary() {
-    let stack = steady().replicas(2).start().await;
+    let stack = steady().replicas(2).env("STOCKADE_REPAIR_RATE", "500").start().await;
     let (a, b, skus) = (stack.replica(0), stack.replica(1), skus("S", 600));
     a.send(receive_each(&skus)).await.unwrap();
     settled(&stack).await;
     stack.redis().query::<()>(&["FLUSHALL"]).await;
 
     let warm = pb::WarmCacheRequest { reason: "before the sale".into(), ..Default::default() };
+    let started = std::time::Instant::now();
     let record = a.send(warm).await.unwrap().repair.unwrap();
+    assert!(started.elapsed().as_millis() >= 700, "only the first 250 items may beat the rate");
     assert_eq!((&*record.action, record.item_count, record.items.len()), ("warm", 600, 100));
     assert_eq!(stack.redis().query::<usize>(&["DBSIZE"]).await, 600);
     for replica in [&a, &b] {

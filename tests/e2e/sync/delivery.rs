@@ -133,7 +133,10 @@ async fn undelivered_changes_are_listed_by_state_and_in_pages() {
 
 #[tokio::test]
 async fn a_key_that_redis_forbids_does_not_fail_those_sent_with_it() {
-    let stack = steady().redis_setting("user default on nopass ~*allowed* +@all");
+    // The commands that the manual lists, and GET for the test.
+    let user =
+        "user default on nopass ~*allowed* +eval +getrange +set +mget +unlink +ping +unwatch +get";
+    let stack = steady().redis_setting(user);
     let stack = stack.env("STOCKADE_RETRY_DELAYS", "1h").start().await;
     let a = stack.replica(0);
     a.send(receive_each(&["allowed-1".into(), "denied".into(), "allowed-2".into()])).await.unwrap();

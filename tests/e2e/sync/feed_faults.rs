@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use sqlx::Executor;
+use sqlx::{Executor, PgConnection};
 use stockade_api::v1::{self as pb, DeliveryState, Source};
 use stockade_tests::harness::*;
 use tokio_util::sync::CancellationToken;
@@ -10,6 +10,17 @@ use tokio_util::sync::CancellationToken;
 use super::probe::*;
 
 const IN_OUTBOX: &str = "SELECT count(*) FROM stockade.outbox";
+
+/// Leaves version 2 of X in the outbox, while the second replica holds version 1 and is watched.
+async fn stall_with_a_change(stack: &Stack) -> (Watch, PgConnection) {
+    let (a, b) = (stack.replica(0), stack.replica(1));
+    bump(&a, "X").await;
+    settled(stack).await;
+    assert_eq!(show(&b, "X").await.version, 1);
+    let stall = (Watch::all(&b).await, stall_relay(stack.postgres()).await);
+    bump(&a, "X").await;
+    stall
+}
 
 #[tokio::test]
 async fn a_commit_whose_replica_is_killed_reaches_the_feed_and_the_caches() {
@@ -157,14 +168,8 @@ async fn a_late_commit_is_not_skipped_and_an_idle_transaction_holds_up_nothing()
 #[tokio::test]
 async fn while_the_relay_is_stalled_old_answers_say_so() {
     let stack = short_window().replicas(2).start().await;
-    let (a, b, slot) = (stack.replica(0), stack.replica(1), Slot::of(&stack, "X").await);
-    bump(&a, "X").await;
-    settled(&stack).await;
-    show(&b, "X").await;
-    let mut watch = Watch::all(&b).await;
-
-    let stalled = stall_relay(stack.postgres()).await;
-    bump(&a, "X").await;
+    let (b, slot) = (stack.replica(1), Slot::of(&stack, "X").await);
+    let (mut watch, stalled) = stall_with_a_change(&stack).await;
     let acknowledged = SystemTime::now();
     for lag in ["feed_lag_seconds", "sync_oldest_age_seconds"] {
         rises_above(&b, lag, 2.0).await;
@@ -216,13 +221,7 @@ async fn a_backlog_is_relayed_in_parts_and_only_the_last_vouches_for_the_time() 
 async fn a_step_that_cannot_be_read_is_a_dead_letter_and_empties_the_local_tiers() {
     let stack = steady().replicas(2).start().await;
     let (a, b) = (stack.replica(0), stack.replica(1));
-    bump(&a, "X").await;
-    settled(&stack).await;
-    show(&b, "X").await;
-    let mut watch = Watch::all(&b).await;
-
-    let stalled = stall_relay(stack.postgres()).await;
-    bump(&a, "X").await;
+    let (mut watch, stalled) = stall_with_a_change(&stack).await;
     stack.postgres().execute("UPDATE stockade.outbox SET entries = 'damaged'").await;
     bump(&a, "Y").await;
     let acknowledged = SystemTime::now();
