@@ -95,6 +95,10 @@ impl Caller {
         self.check(self.warehouses.allows(warehouse), &format_args!("warehouse {warehouse}"))
     }
 
+    pub fn check_every_warehouse(&self) -> Result<()> {
+        self.check(self.warehouses == Grant::All, &"every warehouse")
+    }
+
     pub fn check_unrestricted(&self) -> Result<()> {
         self.check(
             self.owners == Grant::All && self.warehouses == Grant::All,

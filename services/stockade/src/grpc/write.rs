@@ -1,7 +1,7 @@
 //! The one handler of every write.
 
 use stockade_api::v1 as pb;
-use stockade_core::{Key, OwnerId, Request, SkuId, WarehouseId};
+use stockade_core::{Command, Key, OwnerId, Request, SkuId, WarehouseId};
 
 use super::{call::Call, routes::Raw};
 use crate::{
@@ -16,6 +16,10 @@ pub async fn write<W: Write>(call: &Call, message: W) -> Result<Raw> {
     let request = Request { origin: message.origin()?, command: message.command()? };
     for warehouse in message.warehouses() {
         call.warehouse(warehouse)?;
+    }
+    // A product that is disabled or deleted refuses reservations in every warehouse.
+    if matches!(request.command, Command::PutProduct(_) | Command::DeleteProduct(_)) {
+        call.caller.check_every_warehouse()?;
     }
     let submission = Submission {
         request,
