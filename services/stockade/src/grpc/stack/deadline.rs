@@ -7,13 +7,13 @@ use stockade_api::v1::ErrorReason;
 use tokio::time::{sleep_until, timeout_at};
 use tower::service_fn;
 
-use super::{Exchange, Next, method::NEVER, stream};
+use super::{Exchange, Next, stream};
 use crate::wire::{Failure, Result, field};
 
 pub fn enforce(mut next: impl Next) -> impl Next {
     service_fn(move |exchange: Exchange| {
         let deadline = match allowance(&exchange) {
-            Ok(allowance) => exchange.start + allowance.min(NEVER),
+            Ok(allowance) => exchange.start + allowance.min(exchange.method.longest_deadline),
             Err(refusal) => return future::err(refusal.into()).left_future(),
         };
         let is_stream = exchange.method.is_stream;

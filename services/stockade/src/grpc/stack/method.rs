@@ -13,7 +13,7 @@ use crate::{
 /// The default deadline of an admin call.
 pub const LONGEST_CALL: Duration = Duration::from_hours(1);
 /// As good as no deadline, and within the range of a timer.
-pub const NEVER: Duration = Duration::from_hours(365 * 24);
+const NEVER: Duration = Duration::from_hours(365 * 24);
 
 const HEALTH_CHECKS: usize = 4096;
 /// A client that checks health keeps one watch open on each connection.
@@ -33,6 +33,7 @@ pub struct Method {
     pub target: Target,
     pub is_stream: bool,
     pub default_deadline: Duration,
+    pub longest_deadline: Duration,
     pub lane: Lane,
     pub meter: Meter,
 }
@@ -51,6 +52,11 @@ impl Methods {
                 target,
                 is_stream: deadline.is_none(),
                 default_deadline: deadline.unwrap_or(NEVER),
+                longest_deadline: match (target, deadline) {
+                    // A check takes no token, so one that stalls must not keep its place.
+                    (Target::Health, Some(_)) => limits.receive_timeout.min(NEVER),
+                    _ => NEVER,
+                },
                 lane: lane.clone(),
                 meter: Meter::new(name, metrics.clone()),
             })
