@@ -2,11 +2,15 @@
 
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
+mod access;
 mod cli;
 mod dev;
 mod examples;
 mod harness;
 mod helm;
 mod import;
+mod overload;
+mod shutdown;
 mod stock;
 mod sync;
+mod tls;
