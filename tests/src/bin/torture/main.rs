@@ -62,6 +62,11 @@ struct Options {
     reads: u64,
     #[arg(long, default_value = "200", default_value_if("quick", "true", "0"))]
     faults: usize,
+    /// More writers make larger groups, and so more writes a second.
+    #[arg(long, default_value = "192", default_value_if("quick", "true", "24"))]
+    writers: usize,
+    #[arg(long, default_value = "24", default_value_if("quick", "true", "9"))]
+    readers: usize,
     /// Keep the servers' logs in this folder.
     #[arg(long, value_name = "FOLDER")]
     logs: Option<PathBuf>,
@@ -137,7 +142,7 @@ async fn storm(
     rng: &mut Rng,
     bar: &ProgressBar,
 ) {
-    let (writers, readers) = if options.quick { (24, 9) } else { (192, 24) };
+    let Options { writers, readers, .. } = *options;
     let mut clients = vec![clients::list_locks(run, rng.fork()).boxed_local()];
     clients.extend((0..writers).map(|n| Writer::new(run, n).write(rng.fork()).boxed_local()));
     clients.extend((0..readers).map(|n| clients::read(run, n, rng.fork()).boxed_local()));
