@@ -76,7 +76,8 @@ pub async fn positions(bench: &Bench) -> Result<()> {
             ("DisplayStock with positions", &with_positions),
             ("GetStock", &|| get_stock(sku(0))),
         ];
-        let mut rows = briefly(bench, &site, 32, &reads).await?;
+        // More readers of so large an item would outwait the replica's connections, and be shed.
+        let mut rows = briefly(bench, &site, 4, &reads).await?;
         let writes: [(&str, &dyn Fn(Turn) -> Call); 2] = [
             ("AuthorizeReservation", &|turn| reserve(turn, [sku(0)])),
             ("ReceiveStock", &|turn| receive(turn, [(sku(0), location(turn.index % positions))])),
@@ -89,7 +90,7 @@ pub async fn positions(bench: &Bench) -> Result<()> {
         site.verify().await.map(|()| rows)
     };
     let small = ("1 position", measure(1).await?);
-    compare(bench, small, ("1 item of 10,000 positions; 32 callers", measure(10_000).await?));
+    compare(bench, small, ("1 item of 10,000 positions; 4 readers or 32 writers", measure(10_000).await?));
     Ok(())
 }
 
