@@ -90,7 +90,8 @@ pub async fn positions(bench: &Bench) -> Result<()> {
         site.verify().await.map(|()| rows)
     };
     let small = ("1 position", measure(1).await?);
-    compare(bench, small, ("1 item of 10,000 positions; 4 readers or 32 writers", measure(10_000).await?));
+    let large = ("1 item of 10,000 positions; 4 readers or 32 writers", measure(10_000).await?);
+    compare(bench, small, large);
     Ok(())
 }
 
