@@ -9,6 +9,7 @@ mod examples;
 mod harness;
 mod helm;
 mod import;
+mod manual;
 mod overload;
 mod shutdown;
 mod stock;

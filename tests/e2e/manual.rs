@@ -21,8 +21,8 @@ async fn the_readmes_calls_work_as_pasted() {
         replies.push(serde_json::from_str::<Value>(&printed).unwrap());
     }
     let shown = replies.last().unwrap();
-    let stock = ["onHand", "available", "reserved", "version"].map(|name| &shown["stock"][name]);
-    assert_eq!(stock, ["500", "390", "110", "3"]);
+    let totals = ["onHand", "available", "reserved", "version"].map(|name| &shown["stock"][name]);
+    assert_eq!(totals, ["500", "390", "110", "3"]);
     assert!(shown["freshness"]["source"].as_str().unwrap().starts_with("SOURCE_"));
     stack.finish().await;
 }
