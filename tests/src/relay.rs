@@ -7,12 +7,12 @@ const RELAY_LOCK: i64 = 7_310_575_178_854_003_301;
 
 /// The feed stands still until this is dropped, which closes its session.
 pub struct Stall {
-    _session: PgConnection,
+    pub session: PgConnection,
 }
 
 impl Stall {
     pub async fn begin(mut session: PgConnection) -> sqlx::Result<Self> {
         sqlx::query("SELECT pg_advisory_lock($1)").bind(RELAY_LOCK).execute(&mut session).await?;
-        Ok(Self { _session: session })
+        Ok(Self { session })
     }
 }

@@ -218,12 +218,7 @@ pub async fn settled(stack: &Stack) {
 
 /// Holds the relay's lock, as a stuck relay would, until the connection is dropped.
 pub async fn stall_relay(postgres: &Postgres) -> PgConnection {
-    let mut session = postgres.connect().await;
-    sqlx::query("SELECT pg_advisory_lock(7310575178854003301)")
-        .execute(&mut session)
-        .await
-        .unwrap();
-    session
+    stockade_tests::relay::Stall::begin(postgres.connect().await).await.unwrap().session
 }
 
 /// The place of one item in Redis.
