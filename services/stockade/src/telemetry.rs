@@ -19,7 +19,7 @@ use tracing::{Level, Span};
 use tracing_opentelemetry::OpenTelemetrySpanExt;
 use tracing_subscriber::{
     EnvFilter, Layer,
-    filter::{FilterExt, filter_fn},
+    filter::{FilterExt, LevelFilter, filter_fn},
     layer::SubscriberExt,
     util::SubscriberInitExt,
 };
@@ -58,8 +58,12 @@ impl Telemetry {
         let logs = logs.with_current_span(false).with_writer(std::io::stderr);
         // Spans are for traces. Left in, the log layer would format each one's fields.
         let events = filter_fn(|meta| !meta.is_span()).with_max_level_hint(Level::TRACE);
-        let logs = logs.with_filter(EnvFilter::try_new(filter)?.and(events));
-        tracing_subscriber::registry().with(traces).with(logs).try_init()?;
+        let filter = EnvFilter::try_new(filter)?;
+        // A layer's filter is asked at run time. Only this one switches off, once and for all, the
+        // spans that the HTTP/2 library would make for every frame.
+        let most = filter.max_level_hint().unwrap_or(LevelFilter::TRACE).max(LevelFilter::INFO);
+        let logs = logs.with_filter(filter.and(events));
+        tracing_subscriber::registry().with(traces).with(logs).with(most).try_init()?;
         Ok(Self { provider })
     }
 
