@@ -59,19 +59,40 @@ CREATE TABLE stockade.reservations (
 CREATE INDEX reservations_by_biz_no ON stockade.reservations (biz_no) WHERE biz_no <> '';
 CREATE INDEX reservations_by_deadline ON stockade.reservations (due_time) WHERE due_time IS NOT NULL;
 
--- Finds active reservations by SKU and position. Read backwards, the key is the order of eviction.
+-- Finds active reservations by SKU and position.
 CREATE TABLE stockade.holds (
-    create_time timestamptz,
+    create_time timestamptz NOT NULL,
     -- 2: the reservation has a deadline; 1: it has none; 0: it holds none of this SKU.
-    standing smallint,
-    owner_id text COLLATE "C",
-    sku_id text COLLATE "C",
-    warehouse_id text COLLATE "C",
-    location_id text COLLATE "C",
-    batch_no text COLLATE "C",
-    reservation_id text COLLATE "C",
-    PRIMARY KEY (owner_id, sku_id, warehouse_id, location_id, batch_no, standing, create_time, reservation_id)
+    standing smallint NOT NULL,
+    owner_id text COLLATE "C" NOT NULL,
+    sku_id text COLLATE "C" NOT NULL,
+    warehouse_id text COLLATE "C" NOT NULL,
+    location_id text COLLATE "C" NOT NULL,
+    batch_no text COLLATE "C" NOT NULL,
+    reservation_id text COLLATE "C" NOT NULL
 );
+ALTER TABLE stockade.holds REPLICA IDENTITY FULL;
+
+-- The index of holds has hashes in place of ids, because on a busy item every comparison would go
+-- through all five texts. A reader checks the ids themselves too, so a collision costs only time.
+-- The owner is the upper half of this key, so all of an owner's holds are one range.
+CREATE FUNCTION stockade.sku_key(owner text, sku text) RETURNS bigint LANGUAGE sql IMMUTABLE
+RETURN (hashtext(owner COLLATE "C")::bigint << 32) + (hashtext(sku COLLATE "C")::bigint & 4294967295);
+CREATE FUNCTION stockade.place_key(warehouse text, location text, batch text) RETURNS bigint LANGUAGE sql IMMUTABLE
+RETURN hashtextextended(warehouse COLLATE "C", hashtextextended(location COLLATE "C", hashtextextended(batch COLLATE "C", 1)));
+-- Read backwards, this is the order of eviction.
+CREATE INDEX holds_by_position ON stockade.holds
+    (stockade.sku_key(owner_id, sku_id), stockade.place_key(warehouse_id, location_id, batch_no), standing, create_time);
+
+-- An owner's holds of one SKU, or of all if `sku` is NULL. The planner inlines this.
+CREATE FUNCTION stockade.holds_of(owner text, sku text) RETURNS SETOF stockade.holds LANGUAGE sql STABLE AS $$
+    SELECT * FROM stockade.holds
+    WHERE stockade.sku_key(owner_id, sku_id) = stockade.sku_key($1, $2) AND (owner_id, sku_id) = ($1, $2)
+    UNION ALL
+    SELECT * FROM stockade.holds
+    WHERE $2 IS NULL AND owner_id = $1 AND stockade.sku_key(owner_id, sku_id)
+          BETWEEN stockade.sku_key($1, '') & -4294967296 AND stockade.sku_key($1, '') | 4294967295
+$$;
 
 -- Finds closed reservations by SKU.
 CREATE TABLE stockade.past_holds (
@@ -113,7 +134,6 @@ CREATE INDEX ledger_by_biz_no ON stockade.ledger (biz_no, create_time) WHERE biz
 
 -- The first answer to each write. The key is what makes a retry harmless.
 CREATE TABLE stockade.answers (
-    create_time timestamptz NOT NULL DEFAULT now(),
     -- A hash of the call's name and content.
     fingerprint bigint NOT NULL,
     is_refusal boolean NOT NULL,
@@ -125,7 +145,15 @@ CREATE TABLE stockade.answers (
     body bytea NOT NULL,
     PRIMARY KEY (request_id, owner_id)
 );
-CREATE INDEX answers_by_age ON stockade.answers (create_time);
+
+-- The answers of each commit, by which old ones are found. One row costs less than an index entry each.
+CREATE TABLE stockade.answer_groups (
+    create_time timestamptz NOT NULL DEFAULT now(),
+    owner_ids text[] NOT NULL,
+    request_ids text[] NOT NULL
+) WITH (toast_tuple_target = 8160);
+ALTER TABLE stockade.answer_groups REPLICA IDENTITY FULL, ALTER owner_ids SET STORAGE EXTERNAL, ALTER request_ids SET STORAGE EXTERNAL;
+CREATE INDEX answer_groups_by_age ON stockade.answer_groups (create_time);
 
 -- A change made around the service would skip the version, the ledger and the caches.
 CREATE FUNCTION stockade.refuse_by_hand() RETURNS trigger LANGUAGE plpgsql AS $$

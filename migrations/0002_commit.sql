@@ -119,6 +119,7 @@ BEGIN
     INSERT INTO stockade.answers (owner_id, request_id, fingerprint, is_refusal, warehouse_id, body)
     SELECT unnest(owners), unnest(request_ids), unnest(fingerprints), unnest(refusal_flags),
            unnest(warehouses), unnest(bodies);
+    INSERT INTO stockade.answer_groups (owner_ids, request_ids) VALUES (owners, request_ids);
 END $$;
 
 -- Guards what was read and not written. It runs once everything written is locked, so there is one
@@ -150,7 +151,9 @@ CREATE FUNCTION stockade.delete_holds(
 BEGIN
     DELETE FROM stockade.holds WHERE ctid = ANY (ARRAY(
         SELECT (SELECT h.ctid FROM stockade.holds h
-                WHERE (h.create_time, h.standing, h.owner_id, h.sku_id, h.warehouse_id, h.location_id, h.batch_no,
+                WHERE stockade.sku_key(h.owner_id, h.sku_id) = stockade.sku_key(n.o, n.s)
+                  AND stockade.place_key(h.warehouse_id, h.location_id, h.batch_no) = stockade.place_key(n.w, n.l, n.b)
+                  AND (h.create_time, h.standing, h.owner_id, h.sku_id, h.warehouse_id, h.location_id, h.batch_no,
                        h.reservation_id) = (n.t, n.st, n.o, n.s, n.w, n.l, n.b, n.id))
         FROM unnest(create_times, standings, owners, skus, warehouses, locations, batches, ids) n (t, st, o, s, w, l, b, id)));
 END $$;

@@ -45,7 +45,7 @@ tls:
   # A mesh or proxy encrypts the traffic, so serve plain text and ignore secretName.
   providedByMesh: false
 
-# Any other flag of `stockade serve`, without its dashes: {freshness-window: 5s, committers: 2}.
+# Any other flag of `stockade serve`, without its dashes: {freshness-window: 5s, write-lanes: 4}.
 settings: {}
 
 tracing:

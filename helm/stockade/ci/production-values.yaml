@@ -18,7 +18,7 @@ test:
 
 settings:
   freshness-window: 1s
-  committers: 2
+  write-lanes: 4
 
 autoscaling:
   enabled: true

@@ -6,7 +6,7 @@ use tokio::{sync::watch, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    authority::{Authority, IMPORT_COMMITTERS, Sweeper},
+    authority::{Authority, Sweeper},
     cache::{Local, Redis},
     display::{Display, Tiers},
     feed::{Follower, News, Progress},
@@ -41,7 +41,7 @@ impl App {
     ) -> anyhow::Result<(Arc<Self>, JoinSet<()>)> {
         let (metrics, mut tasks) = (Arc::new(Metrics::default()), JoinSet::new());
         let sizes = PoolSizes {
-            writes: tuning.committers + IMPORT_COMMITTERS,
+            writes: Authority::connections(tuning),
             loads: tuning.load_connections,
             reads: tuning.read_connections,
         };
@@ -58,7 +58,6 @@ impl App {
         };
         let (published, progress) = watch::channel(Progress::default());
         let display = Arc::new(Display::start(tiers.clone(), tuning, progress.clone(), &mut tasks));
-        sync::start(&tiers, tuning, &progress, &mut tasks);
 
         let (hearer, warmer, clock) = (local.clone(), display.clone(), store.clock.clone());
         let tell = Box::new(move |news: News| {
@@ -76,6 +75,10 @@ impl App {
         let authority =
             Arc::new(Authority::start(store.clone(), metrics, tuning, after_commit, &mut tasks));
         tasks.spawn(repeat(Sweeper::new(store, authority.clone())));
+
+        let committers = authority.clone();
+        let recall = Box::new(move |key: &_, event| committers.item_after(key, event));
+        sync::start(&tiers, tuning, &progress, recall, &mut tasks);
 
         let repairer = Repairer::new(tiers.clone(), tuning.repair_rate);
         let app = Self {

@@ -109,11 +109,11 @@ pub struct Tuning {
     #[arg(long, env = "STOCKADE_RETRY_DELAYS", default_value = "1s,5s,30s,2m,10m", value_delimiter = ',', value_parser = duration)]
     pub retry_delays: Vec<Duration>,
 
-    /// Committers, each with its own connection; one owner's writes all go through the same one
-    #[arg(long, env = "STOCKADE_COMMITTERS", default_value_t = 4, value_parser = positive())]
-    pub committers: usize,
+    /// Lanes for writes, each with two connections; one owner's writes all take the same one
+    #[arg(long, env = "STOCKADE_WRITE_LANES", default_value_t = 2, value_parser = positive())]
+    pub write_lanes: usize,
 
-    /// Writes that may wait for each committer; more are OVERLOADED
+    /// Writes that may wait in each lane; more are OVERLOADED
     #[arg(long, env = "STOCKADE_WRITE_QUEUE", default_value_t = 2048, value_parser = positive())]
     pub write_queue: usize,
 

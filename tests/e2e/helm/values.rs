@@ -23,7 +23,7 @@ async fn mistakes_are_refused_by_name() {
         ("database.urlSecret.name=", "urlSecret"),
         ("auth.tokensSecret.name=", "tokensSecret"),
         ("redis.mode=ring", "mode"),
-        ("settings.STOCKADE_COMMITTERS=2", "STOCKADE_COMMITTERS"),
+        ("settings.STOCKADE_WRITE_LANES=2", "STOCKADE_WRITE_LANES"),
         ("podDisruptionBudget.maxUnavailable=0", "maxUnavailable"),
         ("ports.http=50051", "must differ"),
         ("autoscaling.enabled=true,autoscaling.minReplicas=9", "maxReplicas"),

@@ -9,15 +9,13 @@ use std::{
     time::Duration,
 };
 
-use tokio::{
-    sync::mpsc,
-    time::{Instant, sleep, timeout_at},
-};
+use tokio::time::{Instant, sleep, timeout_at};
 
 use super::{
     Answered, Job, Shared,
     aside::Aside,
     group::{Group, Trust},
+    lane::{Lane, Turn},
     verdict::Verdict,
 };
 use crate::{
@@ -28,8 +26,8 @@ use crate::{
 const MOST_JOBS: usize = 512;
 /// A group takes no further job once its requests are this large, so that it commits promptly.
 const MOST_BYTES: usize = 128 << 10;
-/// How long after the last sign of contention a committer stays wary.
-const WARINESS: Duration = Duration::from_millis(500);
+/// A smaller group is quick to decide, so it goes on growing while the one before is being written.
+const WORTH_DECIDING_EARLY: usize = 64;
 /// How long each group of an import stands back while orders are being committed.
 const IMPORT_PAUSE: Duration = Duration::from_millis(50);
 /// A group that conflicts this often in a row is split, so that one job cannot hold up the rest.
@@ -39,83 +37,71 @@ const MOST_TEARS: u8 = 8;
 
 pub struct Committer {
     shared: Arc<Shared>,
-    queue: mpsc::Receiver<Job>,
-    is_for_imports: bool,
-    /// Jobs that go first in the next group.
+    lane: Arc<Lane>,
+    /// Jobs that make up the next group.
     carried: Vec<Job>,
     aside: Aside,
-    /// Until then, look up stored answers and vacancies.
-    careful_until: Instant,
-    /// Until then, lock items before deciding on them.
-    locking_until: Instant,
 }
 
 impl Committer {
-    pub fn new(shared: Arc<Shared>, queue: mpsc::Receiver<Job>, is_for_imports: bool) -> Self {
-        let (now, aside) = (Instant::now(), Aside::default());
-        Self {
-            shared,
-            queue,
-            is_for_imports,
-            carried: Vec::new(),
-            aside,
-            careful_until: now,
-            locking_until: now,
-        }
+    pub fn new(shared: Arc<Shared>, lane: Arc<Lane>) -> Self {
+        Self { shared, lane, carried: Vec::new(), aside: Aside::default() }
     }
 
     pub async fn run(mut self) {
-        while let Some(jobs) = self.next_jobs().await {
-            if self.is_for_imports {
+        while let Some((jobs, turn)) = self.next_group().await {
+            if self.lane.is_for_imports {
                 if self.shared.busy_count.load(Relaxed) > 0 {
                     sleep(IMPORT_PAUSE).await;
                 }
-                self.see_through(jobs).await;
+                self.see_through(jobs, turn).await;
             } else {
                 self.shared.busy_count.fetch_add(1, Relaxed);
-                self.see_through(jobs).await;
+                self.see_through(jobs, turn).await;
                 self.shared.busy_count.fetch_sub(1, Relaxed);
             }
         }
     }
 
-    async fn next_jobs(&mut self) -> Option<Vec<Job>> {
-        let mut jobs = Vec::new();
-        while jobs.is_empty() {
+    async fn next_group(&mut self) -> Option<(Vec<Job>, Turn)> {
+        let (first, mut turn) = loop {
             if self.aside.next_look().is_some_and(|time| time <= Instant::now()) {
                 self.carried.extend(self.aside.take_freed(&self.shared.store.writes).await);
             }
-            jobs.extend(self.carried.drain(..self.carried.len().min(MOST_JOBS)));
-            match self.aside.next_look() {
-                _ if !jobs.is_empty() => {}
-                None => jobs.push(self.queue.recv().await?),
-                Some(time) => jobs.extend(timeout_at(time, self.queue.recv()).await.ok().flatten()),
+            if !self.carried.is_empty() {
+                let jobs = self.carried.drain(..self.carried.len().min(MOST_JOBS));
+                return Some((jobs.collect(), self.lane.turn()));
             }
-        }
-        let mut bytes: usize = jobs.iter().map(|job| job.submission.size).sum();
+            let Some(time) = self.aside.next_look() else { break self.lane.next().await? };
+            if let Ok(next) = timeout_at(time, self.lane.next()).await {
+                break next?;
+            }
+        };
+        let is_wary = self.lane.careful.holds() || self.lane.locking.holds();
+        let (mut bytes, mut jobs) = (first.submission.size, vec![first]);
         while jobs.len() < MOST_JOBS
             && bytes < MOST_BYTES
-            && let Ok(job) = self.queue.try_recv()
+            && let Some(job) = turn.another_job(is_wary || jobs.len() < WORTH_DECIDING_EARLY).await
         {
             bytes += job.submission.size;
             jobs.push(job);
         }
-        Some(jobs)
+        Some((jobs, turn))
     }
 
     /// Tries until every job is answered, carried over or set aside. Contention alone fails none.
-    async fn see_through(&mut self, jobs: Vec<Job>) {
+    async fn see_through(&mut self, mut jobs: Vec<Job>, turn: Turn) {
         // Jobs that have stalled a group before go last, and on their own.
-        let (suspects, others): (Vec<_>, Vec<_>) =
-            jobs.into_iter().partition(|job| job.has_stalled);
-        let (mut parts, mut has_lost_connection, mut conflicts) =
-            (vec![suspects, others], false, 0);
+        let suspects = jobs.extract_if(.., |job| job.has_stalled).collect();
+        let (mut parts, mut first_turn) = (vec![suspects, jobs], Some(turn));
+        let (mut has_lost_connection, mut conflicts) = (false, 0);
         while let Some(mut jobs) = parts.pop() {
             jobs.retain(|job| !job.reply.is_closed());
             if jobs.is_empty() {
                 continue;
             }
-            let (error, is_explained) = match self.attempt(&jobs).await {
+            let turn = first_turn.take().unwrap_or_else(|| self.lane.turn());
+            let (error, is_explained) = match self.attempt(&jobs, turn).await {
                 Ok(verdicts) => {
                     self.answer(jobs, verdicts);
                     conflicts = 0;
@@ -123,23 +109,14 @@ impl Committer {
                 }
                 Err(failed) => failed,
             };
-            let wary = Instant::now() + WARINESS;
             let count = |kind| self.shared.metrics.conflicts.with_label_values(&[kind]).inc();
             conflicts += 1;
             match error {
-                Error::Stale if conflicts < MOST_CONFLICTS => {
-                    count("stale");
-                    (self.careful_until, self.locking_until) = (wary, wary);
-                }
-                Error::Taken if conflicts < MOST_CONFLICTS => {
-                    count("taken");
-                    self.careful_until = wary;
-                }
+                Error::Stale if conflicts < MOST_CONFLICTS => count("stale"),
+                Error::Taken if conflicts < MOST_CONFLICTS => count("taken"),
                 Error::Blocked if is_explained => count("blocked"),
                 // The commit may have gone through. Its answers' unique key will tell.
-                Error::Unavailable(_) if !has_lost_connection => {
-                    (self.careful_until, has_lost_connection) = (wary, true);
-                }
+                Error::Unavailable(_) if !has_lost_connection => has_lost_connection = true,
                 Error::Unavailable(_) | Error::Busy => {
                     fail(jobs.into_iter().chain(parts.drain(..).flatten()), &error.into());
                     return;
@@ -161,13 +138,18 @@ impl Committer {
     }
 
     /// On failure, also says whether the rows that blocked it have been found.
-    async fn attempt(&mut self, jobs: &[Job]) -> Result<Vec<Verdict>, (Error, bool)> {
-        let shared = self.shared.clone();
+    async fn attempt(
+        &mut self,
+        jobs: &[Job],
+        mut turn: Turn,
+    ) -> Result<Vec<Verdict>, (Error, bool)> {
+        let (shared, lane) = (&*self.shared, &*self.lane);
+        let (is_careful, is_locking) = (lane.careful.holds(), lane.locking.holds());
+        if is_careful || is_locking || !turn.is_in_order() {
+            turn.wait().await;
+        }
         let mut lease = shared.store.writes.lease().await.map_err(|error| (error, false))?;
-        let now = Instant::now();
-        let (is_careful, is_locking) = (now < self.careful_until, now < self.locking_until);
-        let (mut group, mut rehearsal) = (Group::new(&shared, &self.aside, jobs), None);
-        let mut is_contended = false;
+        let (mut group, mut rehearsal) = (Group::new(shared, &self.aside, jobs), None);
 
         let result = async {
             if is_careful {
@@ -176,32 +158,42 @@ impl Committer {
             if is_locking {
                 // Rules find their keys as they go, and locks must be taken in key order. So a
                 // rehearsal without locks finds the keys first.
-                let rehearsal = rehearsal.insert(Group::new(&shared, &self.aside, jobs));
-                rehearsal.decide(&mut lease, Trust { recent: true, vacancies: true }).await?;
-                is_contended = group.lock_as(rehearsal, &mut lease).await?;
+                let rehearsal = rehearsal.insert(Group::new(shared, &self.aside, jobs));
+                rehearsal
+                    .decide(&mut lease, &mut turn, Trust { recent: true, vacancies: true })
+                    .await?;
+                if group.lock_as(rehearsal, &mut lease).await? {
+                    lane.locking.confirm();
+                }
             }
-            group.decide(&mut lease, Trust { recent: !is_locking, vacancies: !is_careful }).await?;
-            self.commit(&mut group, &mut lease).await
+            group
+                .decide(
+                    &mut lease,
+                    &mut turn,
+                    Trust { recent: !is_locking, vacancies: !is_careful },
+                )
+                .await?;
+            self.commit(&mut group, &mut lease, turn).await
         }
         .await;
 
+        if group.met_occupant {
+            lane.careful.confirm();
+        }
+        let Err(error) = result else { return Ok(group.verdicts) };
+        group.forget();
         let mut suspects = Vec::new();
-        match result {
-            Err(Error::Stale) => group.forget(),
-            Err(Error::Blocked) => {
+        match error {
+            Error::Stale => {
+                lane.careful.suspect();
+                lane.locking.suspect();
+            }
+            Error::Taken | Error::Unavailable(_) => lane.careful.suspect(),
+            Error::Blocked => {
                 suspects.extend(rehearsal.iter().chain([&group]).flat_map(Group::locked_keys));
             }
             _ => {}
         }
-        let Group { verdicts, met_occupant, .. } = group;
-        let wary = Instant::now() + WARINESS;
-        if met_occupant {
-            self.careful_until = wary;
-        }
-        if is_contended {
-            self.locking_until = wary;
-        }
-        let Err(error) = result else { return Ok(verdicts) };
         let is_sound = lease.roll_back().await.is_ok();
         let is_explained = is_sound
             && !suspects.is_empty()
@@ -209,16 +201,27 @@ impl Committer {
         Err((error, is_explained))
     }
 
-    async fn commit(&self, group: &mut Group<'_>, lease: &mut Lease<'_>) -> Result<()> {
+    async fn commit(
+        &self,
+        group: &mut Group<'_>,
+        lease: &mut Lease<'_>,
+        mut turn: Turn,
+    ) -> Result<()> {
         let entries = group.feed_entries();
         let Some(commit) = group.commit(&entries) else { return lease.roll_back().await };
+        let statement = commit.statement();
+        group.remember(!self.lane.is_for_imports);
+        turn.start_writing().await;
         let spans = group.commit_spans();
-        lease.write(&commit).await?;
+        lease.write(statement).await?;
         lease.commit().await?;
-        drop(spans);
+        drop((turn, spans));
+        // The other committer has just been woken on this thread, and the database is idle until it runs.
+        if commit.answers.len() > 1 {
+            tokio::task::yield_now().await;
+        }
 
         (self.shared.after_commit)(&entries);
-        group.remember(!self.is_for_imports);
         let metrics = &self.shared.metrics;
         metrics
             .group_size
@@ -234,7 +237,6 @@ impl Committer {
     }
 
     fn answer(&mut self, jobs: Vec<Job>, verdicts: Vec<Verdict>) {
-        let wary = Instant::now() + WARINESS;
         for (mut job, verdict) in jobs.into_iter().zip(verdicts) {
             let result = match verdict {
                 Verdict::Decided(answer, _) => Ok(Answered { answer, is_replay: false }),
@@ -247,12 +249,13 @@ impl Committer {
                     )))
                 }
                 Verdict::Torn => {
-                    (self.locking_until, job.torn_count) = (wary, job.torn_count + 1);
+                    self.lane.locking.suspect();
+                    job.torn_count += 1;
                     self.carried.push(job);
                     continue;
                 }
                 Verdict::Twin | Verdict::Pending => {
-                    self.careful_until = wary;
+                    self.lane.careful.suspect();
                     self.carried.push(job);
                     continue;
                 }

@@ -8,7 +8,7 @@ use stockade_core::{
 use tracing::Span;
 use uuid::Uuid;
 
-use super::{Job, Shared, aside::Aside, verdict::Verdict};
+use super::{Job, Shared, aside::Aside, lane::Turn, verdict::Verdict};
 use crate::store::{
     Lease, Result,
     commit::{Commit, Touched},
@@ -110,7 +110,12 @@ impl<'a> Group<'a> {
 
     /// Decides every pending job, each seeing the effects of those decided before it. All of them
     /// are in flight at once, so one that lacks a record may let later ones go first.
-    pub async fn decide(&mut self, lease: &mut Lease<'_>, trust: Trust) -> Result<()> {
+    pub async fn decide(
+        &mut self,
+        lease: &mut Lease<'_>,
+        turn: &mut Turn,
+        trust: Trust,
+    ) -> Result<()> {
         let is_pending = |index: &usize| matches!(self.verdicts[*index], Verdict::Pending);
         let mut pending: Vec<_> = (0..self.jobs.len())
             .filter(is_pending)
@@ -121,6 +126,10 @@ impl<'a> Group<'a> {
             pending.retain(|&(index, entropy)| !self.try_job(index, entropy, trust, &mut wanted));
             if pending.is_empty() {
                 return Ok(());
+            }
+            if !wanted.holders.is_empty() {
+                // Only their item's version guards them, and that may be one the group before is writing.
+                turn.wait().await;
             }
             self.fetch(wanted, lease).await?;
         }
@@ -308,8 +317,8 @@ impl<'a> Group<'a> {
             .collect()
     }
 
-    /// Updates the recent records after a commit. `keep` is false for an import, whose items would
-    /// crowd out those that are selling.
+    /// Updates the recent records to what the commit will leave. `keep` is false for an import, whose
+    /// items would crowd out those that are selling.
     pub fn remember(&self, keep: bool) {
         for (key, slot) in self.world.slots().filter(|(key, _)| is_kept(key)) {
             let Some(record) = slot.current.clone() else { continue };
@@ -327,12 +336,11 @@ impl<'a> Group<'a> {
         }
     }
 
-    /// Forgets the recent records that this group used, one of which may be why it failed.
+    /// Forgets the recent records that this group used or would have left.
     pub fn forget(&self) {
-        self.stamps
-            .keys()
-            .filter(|key| is_kept(key))
-            .for_each(|key| self.shared.recent.invalidate(key));
+        for (key, _) in self.world.slots().filter(|(key, _)| is_kept(key)) {
+            self.shared.recent.invalidate(key);
+        }
     }
 }
 

@@ -4,6 +4,7 @@
 mod aside;
 mod committer;
 mod group;
+mod lane;
 mod sweeper;
 mod verdict;
 
@@ -16,15 +17,18 @@ use std::{
 };
 
 use moka::sync::Cache;
-use stockade_core::{Key, Request};
+use stockade_core::{EventId, Key, Record, Request};
 use tokio::{
     sync::{mpsc, oneshot},
     task::JoinSet,
 };
 use tracing::Span;
 
-use self::committer::Committer;
 pub use self::sweeper::Sweeper;
+use self::{
+    committer::Committer,
+    lane::{COMMITTERS_A_LANE, Lane},
+};
 use crate::{
     metrics::Metrics,
     settings::Tuning,
@@ -32,8 +36,8 @@ use crate::{
     wire::{Failure, Render, Result},
 };
 
-/// The committers that take only imports, so that no order waits behind one.
-pub const IMPORT_COMMITTERS: usize = 2;
+/// The lanes that take only imports, so that no order waits behind one.
+const IMPORT_LANES: usize = 2;
 const IMPORT_QUEUE: usize = 16;
 /// The `biz_type` that marks a write as part of an import.
 const IMPORT: &str = "import";
@@ -90,7 +94,8 @@ struct Shared {
 }
 
 pub struct Authority {
-    /// One owner's writes share a queue, so a replica's committers never contend for an item.
+    shared: Arc<Shared>,
+    /// One owner's writes share a lane, so a replica's lanes never contend for an item.
     queues: Vec<mpsc::Sender<Job>>,
     import_queues: Vec<mpsc::Sender<Job>>,
     import_turn: AtomicUsize,
@@ -98,6 +103,11 @@ pub struct Authority {
 }
 
 impl Authority {
+    /// One for each committer, so that none waits for another's.
+    pub fn connections(tuning: &Tuning) -> usize {
+        tuning.write_lanes * COMMITTERS_A_LANE + IMPORT_LANES
+    }
+
     pub fn start(
         store: Arc<Store>,
         metrics: Arc<Metrics>,
@@ -124,20 +134,29 @@ impl Authority {
         });
         let mut start = |capacity, is_for_imports| {
             let (sender, queue) = mpsc::channel(capacity);
-            tasks.spawn(Committer::new(shared.clone(), queue, is_for_imports).run());
+            let lane = Arc::new(Lane::new(queue, is_for_imports));
+            for _ in 0..if is_for_imports { 1 } else { COMMITTERS_A_LANE } {
+                tasks.spawn(Committer::new(shared.clone(), lane.clone()).run());
+            }
             sender
         };
         Self {
-            queues: (0..tuning.committers).map(|_| start(tuning.write_queue, false)).collect(),
-            import_queues: (0..IMPORT_COMMITTERS).map(|_| start(IMPORT_QUEUE, true)).collect(),
+            queues: (0..tuning.write_lanes).map(|_| start(tuning.write_queue, false)).collect(),
+            import_queues: (0..IMPORT_LANES).map(|_| start(IMPORT_QUEUE, true)).collect(),
             import_turn: AtomicUsize::new(0),
+            shared,
             hasher: foldhash::fast::RandomState::default(),
         }
     }
 
+    /// The item as `event` left it, if the committers happen to remember that.
+    pub fn item_after(&self, key: &Key, event: EventId) -> Option<Record> {
+        self.shared.recent.get(key).filter(|found| found.stamp == event.0).map(|found| found.record)
+    }
+
     fn queue_for(&self, Request { origin, .. }: &Request) -> &mpsc::Sender<Job> {
         if origin.biz_type.as_str() == IMPORT {
-            return &self.import_queues[self.import_turn.fetch_add(1, Relaxed) % IMPORT_COMMITTERS];
+            return &self.import_queues[self.import_turn.fetch_add(1, Relaxed) % IMPORT_LANES];
         }
         let hash = self.hasher.hash_one(&origin.owner_id) % self.queues.len() as u64;
         &self.queues[usize::try_from(hash).unwrap_or(0)]

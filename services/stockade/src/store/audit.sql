@@ -8,8 +8,7 @@ LATERAL (
     (SELECT 'change', event_id, detail FROM stockade.ledger WHERE item_no = k.item ORDER BY version)
     UNION ALL
     (SELECT 'holder', r.stamp, r.state
-     FROM (SELECT DISTINCT reservation_id FROM stockade.holds
-           WHERE (owner_id, sku_id, warehouse_id) = (k.owner, k.sku, k.warehouse)) h,
+     FROM (SELECT DISTINCT reservation_id FROM stockade.holds_of(k.owner, k.sku) WHERE warehouse_id = k.warehouse) h,
      LATERAL (SELECT stamp, state FROM stockade.reservations
               WHERE (owner_id, reservation_id) = (k.owner, h.reservation_id) LIMIT 1) r)
 ) e

@@ -38,7 +38,10 @@ pub struct Commit<'a> {
 }
 
 /// A `SELECT` of the functions that have rows to write.
-struct Statement {
+#[derive(Default)]
+pub struct Statement {
+    /// About how much work it is.
+    rows: usize,
     sql: String,
     arguments: PgArguments,
     failure: Option<sqlx::error::BoxDynError>,
@@ -63,7 +66,7 @@ impl Statement {
 impl<'r, R> Call<'_, 'r, R> {
     fn value<'q>(self, value: impl Encode<'q, Postgres> + Type<Postgres> + 'q) -> Self {
         if !self.rows.is_empty() {
-            let Statement { sql, arguments, failure } = &mut *self.statement;
+            let Statement { sql, arguments, failure, .. } = &mut *self.statement;
             *failure = failure.take().or(arguments.add(value).err());
             let separator = if sql.ends_with('(') { "" } else { "," };
             let _ = write!(sql, "{separator}${}", arguments.len());
@@ -96,30 +99,32 @@ impl Call<'_, '_, &Touched<'_>> {
 }
 
 impl Lease<'_> {
-    pub async fn write(&mut self, commit: &Commit<'_>) -> Result<()> {
-        let mut statement =
-            Statement { sql: String::new(), arguments: PgArguments::default(), failure: None };
-        commit.items(&mut statement);
-        commit.reservations(&mut statement);
-        commit.documents_and_answers(&mut statement);
-        commit.ledger(&mut statement);
-        commit.holds(&mut statement);
-        commit.places(&mut statement);
-        statement.call("publish", commit.feed_entries).value(to_lines(commit.feed_entries));
-
-        let Statement { sql, arguments, failure } = statement;
+    pub async fn write(&mut self, statement: Statement) -> Result<()> {
+        let Statement { sql, arguments, failure, rows } = statement;
         if let Some(failure) = failure {
             return Err(Error::Unreadable(failure.to_string()));
         }
-        let positions = commit.records.iter().filter_map(|row| row.slot.current.as_ref()?.item());
-        self.allow_for(
-            commit.records.len() + positions.map(|item| item.positions.len()).sum::<usize>() / 10,
-        );
+        self.allow_for(rows);
         self.execute(sqlx::query_with(AssertSqlSafe(sql + ")"), arguments)).await
     }
 }
 
 impl Commit<'_> {
+    pub fn statement(&self) -> Statement {
+        let positions: usize =
+            self.current(Record::item).map(|(_, item)| item.positions.len()).sum();
+        let mut statement =
+            Statement { rows: self.records.len() + positions / 10, ..Statement::default() };
+        self.items(&mut statement);
+        self.reservations(&mut statement);
+        self.documents_and_answers(&mut statement);
+        self.ledger(&mut statement);
+        self.holds(&mut statement);
+        self.places(&mut statement);
+        statement.call("publish", self.feed_entries).value(to_lines(self.feed_entries));
+        statement
+    }
+
     /// The records that exist afterwards and that `view` selects.
     fn current<T: 'static>(
         &self,

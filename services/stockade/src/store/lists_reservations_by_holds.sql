@@ -2,9 +2,8 @@
 SELECT r.reservation_id, r.state
 FROM (
     SELECT DISTINCT reservation_id FROM (
-        (SELECT reservation_id FROM stockade.holds
-         WHERE coalesce($7::text, 'active') = 'active' AND owner_id = $1 AND reservation_id > $2
-           AND ($6::text IS NULL OR sku_id = $6) AND ($4::text IS NULL OR warehouse_id = $4)
+        (SELECT reservation_id FROM stockade.holds_of($1, $6)
+         WHERE coalesce($7::text, 'active') = 'active' AND reservation_id > $2 AND ($4::text IS NULL OR warehouse_id = $4)
          ORDER BY 1)
         UNION ALL
         (SELECT reservation_id FROM stockade.past_holds

@@ -146,9 +146,12 @@ impl Lease<'_> {
              FROM unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::text[], $6::bigint[])
                   WITH ORDINALITY k (owner, sku, warehouse, location, batch, most, n),
              LATERAL (SELECT * FROM stockade.holds
-                      WHERE (owner_id, sku_id, warehouse_id, location_id, batch_no)
+                      WHERE stockade.sku_key(owner_id, sku_id) = stockade.sku_key(k.owner, k.sku)
+                        AND stockade.place_key(warehouse_id, location_id, batch_no)
+                          = stockade.place_key(k.warehouse, k.location, k.batch)
+                        AND (owner_id, sku_id, warehouse_id, location_id, batch_no)
                           = (k.owner, k.sku, k.warehouse, k.location, k.batch) AND standing > 0
-                      ORDER BY standing DESC, create_time DESC, reservation_id DESC LIMIT k.most) h",
+                      ORDER BY standing DESC, create_time DESC FETCH FIRST (k.most) ROWS WITH TIES) h",
         )
         .bind(column(keys, |key| key.item.owner_id.as_str()))
         .bind(column(keys, |key| key.item.sku_id.as_str()))
@@ -159,15 +162,16 @@ impl Lease<'_> {
         let mut pages = vec![Holders::default(); keys.len()];
         for (number, standing, At(time), id) in self.all::<(i64, i16, At, String)>(query).await? {
             let index = usize::try_from(number - 1).unwrap_or_default();
-            let (page, id) = (&mut pages[index], ReservationId::trusted(&id));
-            page.reservation_ids.push(id.clone());
+            let page = &mut pages[index];
+            page.reservation_ids.push(ReservationId::trusted(&id));
+            // The page has every holder of the last one's standing and time, whatever their ids.
             if page.reservation_ids.len() == keys[index].limit as usize {
                 let standing = if standing == Standing::Expiring as i16 {
                     Standing::Expiring
                 } else {
                     Standing::Firm
                 };
-                page.cut_at = Some(Rank(standing, time, id));
+                page.cut_at = Some(Rank(standing, time, ReservationId::default()));
             }
         }
         Ok(pages)

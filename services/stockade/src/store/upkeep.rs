@@ -50,7 +50,7 @@ impl Lease<'_> {
             };
         }
         let sql = match table {
-            Prunable::Answers => delete!("answers", "WHERE create_time < $1 ORDER BY create_time LIMIT 5000"),
+            Prunable::Answers => include_str!("upkeep_answers.sql"),
             // The newest old step stays: an idle watcher's cursor points at it, however old it is.
             Prunable::Feed => delete!(
                 "feed",

@@ -1,7 +1,5 @@
-//! Writes keys to Redis as the primary has them now, and retries those that Redis refuses.
-//!
-//! What is written is read afresh, never taken from the event, so deliveries may repeat or come in
-//! any order.
+//! Writes keys to Redis, and retries those that Redis refuses. Each entry says which step and time
+//! vouch for it, so deliveries may repeat or come in any order.
 
 use std::{sync::Arc, time::Duration};
 
@@ -12,7 +10,7 @@ use crate::{
     cache::{Entry, Redis, Stored},
     display::Tiers,
     periodic::Periodic,
-    store::delivery::FailedDelivery,
+    store::{delivery::FailedDelivery, records::Snapshot},
 };
 
 #[derive(Clone)]
@@ -32,11 +30,29 @@ impl Delivery {
         self.tiers.controls.pauses_redis_writer(self.tiers.store.clock.now())
     }
 
-    /// An error is an outage of Redis or the primary, which is no key's fault.
-    pub async fn deliver(&self, keys: &[Key]) -> anyhow::Result<Vec<Stored>> {
-        let snapshot = self.tiers.store.background.lease().await?.snapshot(keys).await?;
-        let entries = Entry::all_of(keys, &snapshot, &self.written_by);
-        Ok(self.redis.store(&keys.iter().zip(&entries).collect::<Vec<_>>()).await?)
+    /// Reads the keys that `known` has no record for. An error is an outage of Redis or the primary,
+    /// which is no key's fault.
+    pub async fn deliver(
+        &self,
+        keys: &[Key],
+        known: Option<&Snapshot>,
+    ) -> anyhow::Result<Vec<Stored>> {
+        let known =
+            known.map(|known| Entry::all_of(keys, known, &self.written_by)).unwrap_or_default();
+        let is_known = |index| known.get(index).filter(|entry: &&Entry| entry.version > 0);
+        let unknown: Vec<_> = (0..)
+            .zip(keys)
+            .filter(|(index, _)| is_known(*index).is_none())
+            .map(|(_, key)| key.clone())
+            .collect();
+        let mut read = Vec::new();
+        if !unknown.is_empty() {
+            let snapshot = self.tiers.store.background.lease().await?.snapshot(&unknown).await?;
+            read = Entry::all_of(&unknown, &snapshot, &self.written_by);
+        }
+        let mut read = read.iter();
+        let entries = (0..keys.len()).filter_map(|index| is_known(index).or_else(|| read.next()));
+        Ok(self.redis.store(&keys.iter().zip(entries).collect::<Vec<_>>()).await?)
     }
 
     /// When to try again after `attempts` failures; never, if that was the last.
@@ -64,7 +80,7 @@ impl Periodic for Retrier {
         }
         let keys: Vec<_> = due.iter().map(|failure| failure.key.clone()).collect();
         let (mut delivered, mut failed) = (Vec::new(), Vec::new());
-        for (failure, stored) in due.into_iter().zip(delivery.deliver(&keys).await?) {
+        for (failure, stored) in due.into_iter().zip(delivery.deliver(&keys, None).await?) {
             let count =
                 |result| delivery.tiers.metrics.sync_retries.with_label_values(&[result]).inc();
             let Err(last_error) = stored else {

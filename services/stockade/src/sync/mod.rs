@@ -17,7 +17,7 @@ use self::{
     monitor::{Monitor, RedisMonitor},
     reconciler::Reconciler,
     retention::Retention,
-    writer::Writer,
+    writer::{Recall, Writer},
 };
 use crate::{display::Tiers, feed::Progress, periodic::repeat, settings::Tuning};
 
@@ -26,6 +26,7 @@ pub fn start(
     tiers: &Tiers,
     tuning: &Tuning,
     progress: &watch::Receiver<Progress>,
+    recall: Recall,
     tasks: &mut JoinSet<()>,
 ) {
     tasks.spawn(repeat(Monitor { tiers: tiers.clone(), progress: progress.clone() }));
@@ -39,5 +40,5 @@ pub fn start(
     let delivery = Delivery::new(tiers.clone(), redis.clone(), tuning.retry_delays.clone());
     tasks.spawn(repeat(RedisMonitor { redis: redis.clone(), metrics: tiers.metrics.clone() }));
     tasks.spawn(repeat(Retrier(delivery.clone())));
-    tasks.spawn(repeat(Writer::new(delivery, progress.clone())));
+    tasks.spawn(repeat(Writer::new(delivery, progress.clone(), recall)));
 }

@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use foldhash::HashMap;
-use stockade_core::{Key, OwnerId, SkuId, Time};
+use stockade_core::{EventId, Key, OwnerId, Record, SkuId, Time};
 use tokio::sync::watch;
 use tracing::Span;
 
@@ -12,7 +12,7 @@ use super::delivery::Delivery;
 use crate::{
     feed::Progress,
     periodic::Periodic,
-    store::{delivery::FailedDelivery, feed::Step, outbox::FeedEntry},
+    store::{delivery::FailedDelivery, feed::Step, outbox::FeedEntry, records::Snapshot},
     telemetry::continue_trace,
 };
 
@@ -25,7 +25,11 @@ const PAUSE: Duration = Duration::from_millis(25);
 /// How often to ask again while another replica is the writer, or an operator has paused it.
 const STANDING_BY: Duration = Duration::from_millis(250);
 
+/// Gives an item as an event left it, if this replica has that at hand, which saves reading it.
+pub type Recall = Box<dyn Fn(&Key, EventId) -> Option<Record> + Send + Sync>;
+
 pub struct Writer {
+    recall: Recall,
     delivery: Delivery,
     progress: watch::Receiver<Progress>,
     /// Names this process's lease.
@@ -38,17 +42,27 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub fn new(delivery: Delivery, progress: watch::Receiver<Progress>) -> Self {
+    pub fn new(delivery: Delivery, progress: watch::Receiver<Progress>, recall: Recall) -> Self {
         let holder = format!("{} {:08x}", delivery.tiers.replica, fastrand::u32(..));
-        Self { delivery, progress, holder, caught_up: (0, 0), delivered: None, has_failed: false }
+        Self {
+            recall,
+            delivery,
+            progress,
+            holder,
+            caught_up: (0, 0),
+            delivered: None,
+            has_failed: false,
+        }
     }
 
     async fn write(
         &self,
+        generation: i64,
         steps: &[Step],
         keys_a_write: usize,
         may_clear: bool,
     ) -> anyhow::Result<()> {
+        let Some(last) = steps.last() else { return Ok(()) };
         let (entries, mut failures) = coalesce(steps);
         let (store, mut delivered) = (&self.delivery.tiers.store, Vec::new());
         let lag = self.delivery.tiers.metrics.commit_to_cache.with_label_values(&["redis"]);
@@ -56,9 +70,14 @@ impl Writer {
             let spans: Vec<_> =
                 entries.iter().flat_map(|entry| spans(entry, store.clock.now())).collect();
             let keys: Vec<_> = entries.iter().map(FeedEntry::key).collect();
+            // Each entry is its key's newest up to the last step, so that step vouches for it.
+            let records =
+                keys.iter().zip(entries).map(|(key, entry)| (self.recall)(key, entry.event));
+            let (step, read_time) = (last.point.step, last.complete_time);
+            let known = Snapshot { generation, step, read_time, records: records.collect() };
             let stored = self
                 .delivery
-                .deliver(&keys)
+                .deliver(&keys, Some(&known))
                 .await
                 .inspect_err(|error| mark_failed(&spans, None, &error.to_string()))?;
             let now = store.clock.now();
@@ -117,7 +136,7 @@ impl Periodic for Writer {
         };
         let steps = lease.steps(cursor, point.step, READ_BYTES).await?;
         drop(lease);
-        self.write(&steps, keys_a_write, any_failures).await?;
+        self.write(generation, &steps, keys_a_write, any_failures).await?;
         self.has_failed = false;
         let Some(last) = steps.last().map(|step| step.point.step) else {
             self.caught_up = (generation, point.step);
@@ -150,7 +169,7 @@ fn coalesce(steps: &[Step]) -> (Vec<FeedEntry>, Vec<FailedDelivery>) {
                         &SkuId::trusted(&format!("feed step {}", step.step)),
                     ),
                     version: 0,
-                    event_id: stockade_core::EventId::default(),
+                    event_id: EventId::default(),
                     attempts: 1,
                     last_error: format!("an entry cannot be parsed: {error}"),
                     create_time: step.stamp,
