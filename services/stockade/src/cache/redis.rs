@@ -1,10 +1,14 @@
 //! The shared tier. It is optional, never on the write path, and trusted for nothing: whatever comes
 //! from it is judged like any other entry.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use anyhow::Context;
 use deadpool_redis::redis::{Cmd, RedisResult, Value, cmd};
+use parking_lot::Mutex;
 use recloser::{AsyncRecloser, Recloser};
 use stockade_core::Key;
 
@@ -25,6 +29,8 @@ pub struct Redis {
     link: Link,
     /// Spares readers the timeout while Redis is down.
     breaker: AsyncRecloser,
+    /// Since when pings have gone unanswered. While they do, no reader has to be the breaker's probe.
+    silent_since: Mutex<Option<Instant>>,
     read_timeout: Duration,
     ttl: Duration,
     metrics: Arc<Metrics>,
@@ -57,6 +63,7 @@ impl Redis {
         Ok(Some(Self {
             link: Link::new(urls, settings).context("the Redis URL")?,
             breaker: breaker.build().into(),
+            silent_since: Mutex::default(),
             read_timeout: tuning.redis_timeout,
             ttl: tuning.redis_ttl,
             metrics,
@@ -64,15 +71,17 @@ impl Redis {
     }
 
     pub async fn ping(&self) -> RedisResult<()> {
-        self.link
-            .send(vec![cmd("PING")], PATIENCE)
-            .await?
-            .into_iter()
-            .try_for_each(|reply| reply.map(drop))
+        self.silent_since.lock().get_or_insert_with(Instant::now);
+        let replies = self.link.send(vec![cmd("PING")], PATIENCE).await?;
+        *self.silent_since.lock() = None;
+        replies.into_iter().try_for_each(|reply| reply.map(drop))
     }
 
     /// For display reads: nothing if Redis is slow, or has been failing.
     pub async fn fetch_quickly(&self, generation: i64, keys: &[Key]) -> Option<Vec<Fetched>> {
+        if self.silent_since.lock().is_some_and(|since| since.elapsed() > self.read_timeout) {
+            return None;
+        }
         self.breaker.call(self.fetch_within(generation, keys, self.read_timeout)).await.ok()
     }
 

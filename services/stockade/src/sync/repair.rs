@@ -71,7 +71,8 @@ impl Repairer {
         let name = if action == Action::Warm { "warm" } else { "repair" };
         let (mut repaired, mut result) = (Vec::new(), Ok(()));
         for keys in self.select(filter, limit).await?.chunks(self.step.get() as usize) {
-            let _ = self.limiter.until_n_ready(self.step).await;
+            let count = u32::try_from(keys.len()).ok().and_then(NonZeroU32::new);
+            let _ = self.limiter.until_n_ready(count.unwrap_or(self.step)).await;
             result = rewrite(&self.tiers, keys, action, name)
                 .await
                 .map_err(Failure::from)
