@@ -12,6 +12,7 @@ use crate::{
 
 impl Tx<'_> {
     pub fn settle(&mut self) -> Result<(Reply, Effects), Stop> {
+        self.show_step()?;
         for key in self.edited(Kind::Item) {
             self.face_facts(&key)?;
         }
@@ -32,6 +33,20 @@ impl Tx<'_> {
             reply,
             Effects { records: std::mem::take(&mut self.edits).into_iter().collect(), changes },
         ))
+    }
+
+    /// A step that concerns only SKUs which the warehouse has never held would leave no change. It is
+    /// shown on the reservation's other items instead, so that watchers see it.
+    fn show_step(&mut self) -> Result<(), Stop> {
+        if self.edits.keys().any(|key| key.kind == Kind::Item) {
+            return Ok(());
+        }
+        for key in self.edited(Kind::Reservation) {
+            let Reservation { warehouse_id, lines, .. } =
+                self.get::<Reservation>(&key)?.ok_or(TORN)?.clone();
+            self.touch(&warehouse_id, lines.iter().map(|line| &line.sku_id))?;
+        }
+        Ok(())
     }
 
     fn edited(&self, kind: Kind) -> Vec<Key> {

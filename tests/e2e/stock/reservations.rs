@@ -260,3 +260,22 @@ async fn a_hold_that_expires_during_an_outage_is_freed_once() {
     assert_eq!(kinds, [ChangeKind::Receive, ChangeKind::Reserve, ChangeKind::Expire]);
     stack.finish().await;
 }
+
+#[tokio::test]
+async fn a_step_on_an_unknown_sku_is_a_change_on_the_other_items() {
+    let (stack, a, b) = two_replicas().await;
+    a.send(receive("X", 5)).await.unwrap();
+    let order = reserve("o", &[("X", 1), ("unknown", 3)]);
+    a.send(order.with(|r| r.set_policy(ShortagePolicy::WholeLines))).await.unwrap();
+    let changed = |outcome: Option<Outcome>| -> Vec<_> {
+        outcome.unwrap().changes.into_iter().map(|change| (change.sku_id, change.version)).collect()
+    };
+
+    let amended = b.send(amend("o", "2", "unknown", 2)).await.unwrap();
+    assert_eq!(changed(amended.outcome), [("X".to_owned(), 3)]);
+    let line = ReleaseLine { line_id: "2".into(), quantity: "2".into() };
+    let released = a.send(release("o").with(|r| (r.all, r.lines) = (false, vec![line]))).await;
+    assert_eq!(changed(released.unwrap().outcome), [("X".to_owned(), 4)]);
+    assert_eq!(b.stock("X").await, (5, 1, 4));
+    stack.finish().await;
+}

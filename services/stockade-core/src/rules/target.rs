@@ -98,7 +98,7 @@ impl Tx<'_> {
 
     /// Gives a change to each of these items that exists, so that watchers see the step, and so
     /// that the item's version guards its list of holders.
-    pub(super) fn touch<'s>(
+    pub(crate) fn touch<'s>(
         &mut self,
         warehouse: &WarehouseId,
         skus: impl IntoIterator<Item = &'s SkuId>,
