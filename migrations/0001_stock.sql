@@ -10,21 +10,26 @@ DO $$ BEGIN
     END IF;
 END $$;
 
+-- In ten-thousandths. A domain's check is prepared once a session, and a table's for each statement.
+CREATE DOMAIN stockade.quantity AS bigint CHECK (VALUE >= 0);
+
 CREATE TABLE stockade.items (
+    -- It contains the item's number and version.
     last_event_id uuid NOT NULL,
-    version bigint NOT NULL CHECK (version > 0),
+    item_no bigint NOT NULL UNIQUE,
+    version bigint NOT NULL,
+    -- What is on hand is the sum of these three.
+    free stockade.quantity NOT NULL,
+    reserved stockade.quantity NOT NULL,
+    locked stockade.quantity NOT NULL,
     -- When stock that is not locked next expires.
     next_expire_time timestamptz,
     has_locks boolean NOT NULL,
     owner_id text COLLATE "C",
     warehouse_id text COLLATE "C",
     sku_id text COLLATE "C",
-    on_hand numeric(18, 4) NOT NULL,
-    reserved numeric(18, 4) NOT NULL,
-    locked numeric(18, 4) NOT NULL,
     state text NOT NULL,
-    PRIMARY KEY (owner_id, warehouse_id, sku_id),
-    CONSTRAINT quantities_add_up CHECK (reserved >= 0 AND locked >= 0 AND reserved + locked <= on_hand)
+    PRIMARY KEY (owner_id, warehouse_id, sku_id)
 -- Spare room in each page, and no index on what a sale changes, keep updates heap-only.
 ) WITH (fillfactor = 70, toast_tuple_target = 4000);
 ALTER TABLE stockade.items ALTER state SET STORAGE EXTERNAL;
@@ -59,17 +64,19 @@ CREATE TABLE stockade.reservations (
 CREATE INDEX reservations_by_biz_no ON stockade.reservations (biz_no) WHERE biz_no <> '';
 CREATE INDEX reservations_by_deadline ON stockade.reservations (due_time) WHERE due_time IS NOT NULL;
 
--- Finds active reservations by SKU and position.
+-- Finds active reservations by SKU and position. Those that one commit makes at one position share
+-- a row, so a busy item adds a few rows a commit and not one a reservation.
 CREATE TABLE stockade.holds (
+    -- When the newest that the row was made with was created.
     create_time timestamptz NOT NULL,
-    -- 2: the reservation has a deadline; 1: it has none; 0: it holds none of this SKU.
+    -- 2: they have a deadline; 1: they have none; 0: they hold none of this SKU.
     standing smallint NOT NULL,
     owner_id text COLLATE "C" NOT NULL,
     sku_id text COLLATE "C" NOT NULL,
     warehouse_id text COLLATE "C" NOT NULL,
     location_id text COLLATE "C" NOT NULL,
     batch_no text COLLATE "C" NOT NULL,
-    reservation_id text COLLATE "C" NOT NULL
+    reservation_ids text[] COLLATE "C" NOT NULL
 );
 ALTER TABLE stockade.holds REPLICA IDENTITY FULL;
 
@@ -114,46 +121,62 @@ CREATE TABLE stockade.documents (
     PRIMARY KEY (owner_id, kind, warehouse_id, sku_id, id)
 );
 
--- One row a change, never altered. An event id contains the item's number and version, so the
--- primary key finds it.
+-- The changes, never altered. A row is a run: consecutive versions of one item, from one commit.
+-- An event id contains the item's number and version, so the primary key finds it.
 CREATE TABLE stockade.ledger (
     item_no bigint,
-    version bigint,
+    first_version bigint,
+    last_version bigint NOT NULL,
+    -- Of the last version.
     create_time timestamptz NOT NULL,
-    event_id uuid NOT NULL,
     owner_id text COLLATE "C" NOT NULL,
     warehouse_id text COLLATE "C" NOT NULL,
     sku_id text COLLATE "C" NOT NULL,
-    request_id text COLLATE "C" NOT NULL,
-    biz_no text COLLATE "C" NOT NULL,
-    detail text NOT NULL,
-    PRIMARY KEY (item_no, version)
-);
-CREATE INDEX ledger_by_request ON stockade.ledger (request_id);
-CREATE INDEX ledger_by_biz_no ON stockade.ledger (biz_no, create_time) WHERE biz_no <> '';
-
--- The first answer to each write. The key is what makes a retry harmless.
-CREATE TABLE stockade.answers (
-    -- A hash of the call's name and content.
-    fingerprint bigint NOT NULL,
-    is_refusal boolean NOT NULL,
-    owner_id text COLLATE "C",
-    request_id text COLLATE "C",
-    -- A caller needs access to this warehouse to be shown the answer again; '' if the request names it.
-    warehouse_id text COLLATE "C" NOT NULL,
-    -- The encoded reply, or a google.rpc.Status.
-    body bytea NOT NULL,
-    PRIMARY KEY (request_id, owner_id)
-);
-
--- The answers of each commit, by which old ones are found. One row costs less than an index entry each.
-CREATE TABLE stockade.answer_groups (
-    create_time timestamptz NOT NULL DEFAULT now(),
-    owner_ids text[] NOT NULL,
-    request_ids text[] NOT NULL
+    -- One JSON object a line.
+    changes text NOT NULL,
+    PRIMARY KEY (item_no, first_version)
 ) WITH (toast_tuple_target = 8160);
-ALTER TABLE stockade.answer_groups REPLICA IDENTITY FULL, ALTER owner_ids SET STORAGE EXTERNAL, ALTER request_ids SET STORAGE EXTERNAL;
-CREATE INDEX answer_groups_by_age ON stockade.answer_groups (create_time);
+
+-- The runs that hold any of an item's versions from `first` to `last`. The planner inlines this.
+CREATE FUNCTION stockade.runs(item bigint, first bigint, last bigint) RETURNS SETOF stockade.ledger
+LANGUAGE sql STABLE AS $$
+    SELECT * FROM stockade.ledger
+    WHERE item_no = $1 AND last_version >= $2 AND first_version <= $3 AND first_version >= coalesce(
+        (SELECT first_version FROM stockade.ledger WHERE item_no = $1 AND first_version <= $2
+         ORDER BY first_version DESC LIMIT 1), 0)
+$$;
+
+-- The first answers to one commit's writes, until they are past their retention.
+CREATE TABLE stockade.answers (
+    -- Drawn while the commit holds its items' locks, so it orders each item's changes.
+    commit_no bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    create_time timestamptz NOT NULL DEFAULT now(),
+    -- The requests that changed no item, and so have no reason to outlast their answers.
+    idle_owner_ids text[] NOT NULL,
+    idle_request_ids text[] NOT NULL,
+    -- Encoded, one after another. They are stored uncompressed, so one can be read without the rest.
+    bodies bytea NOT NULL
+) WITH (toast_tuple_target = 8160);
+ALTER TABLE stockade.answers ALTER bodies SET STORAGE EXTERNAL,
+    ALTER idle_owner_ids SET STORAGE EXTERNAL, ALTER idle_request_ids SET STORAGE EXTERNAL;
+
+-- One row a write. Its key is what makes a retry harmless, and it finds the write's answer and changes.
+CREATE TABLE stockade.requests (
+    commit_no bigint NOT NULL,
+    -- Where its answer lies in that commit's `bodies`, from 1. They lie in the order of deciding.
+    answer_start int NOT NULL,
+    answer_bytes int NOT NULL,
+    -- How often the id had been used before, each time after its answer was gone.
+    reuse_count int,
+    request_id text COLLATE "C",
+    owner_id text COLLATE "C",
+    biz_no text COLLATE "C" NOT NULL,
+    -- An element of each for every change.
+    item_nos bigint[] NOT NULL,
+    versions bigint[] NOT NULL,
+    PRIMARY KEY (request_id, owner_id, reuse_count)
+);
+CREATE INDEX requests_by_biz_no ON stockade.requests (biz_no, commit_no) WHERE biz_no <> '';
 
 -- A change made around the service would skip the version, the ledger and the caches.
 CREATE FUNCTION stockade.refuse_by_hand() RETURNS trigger LANGUAGE plpgsql AS $$
@@ -176,5 +199,8 @@ BEGIN
     END LOOP;
 END $$;
 
+-- Its rows are the ledger's index.
+CREATE TRIGGER by_hand BEFORE UPDATE OR DELETE OR TRUNCATE ON stockade.requests FOR EACH STATEMENT
+WHEN (current_setting('stockade.is_service', true) IS DISTINCT FROM 'on') EXECUTE FUNCTION stockade.refuse_by_hand();
 CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON stockade.ledger
 FOR EACH STATEMENT EXECUTE FUNCTION stockade.refuse_by_hand();

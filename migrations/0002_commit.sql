@@ -31,39 +31,30 @@ END $$;
 
 -- An item that was only read has a NULL state, and is rewritten as it is, which locks it.
 CREATE FUNCTION stockade.update_items(
-    owners text[], warehouses text[], skus text[], event_ids uuid[], versions bigint[],
-    on_hands bigint[], reserveds bigint[], lockeds bigint[], expiries timestamptz[], lock_flags boolean[],
-    states text[], seens uuid[]
+    item_nos bigint[], event_ids uuid[], versions bigint[], frees bigint[], reserveds bigint[], lockeds bigint[],
+    expiries timestamptz[], lock_flags boolean[], states text[], seens uuid[]
 ) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE written bigint;
 BEGIN
     UPDATE stockade.items i
-    SET last_event_id = n.event_id, version = n.version, on_hand = n.on_hand * 0.0001,
-        reserved = n.reserved * 0.0001, locked = n.locked * 0.0001, next_expire_time = n.expiry,
-        has_locks = n.has_locks, state = coalesce(n.state, i.state)
-    FROM (SELECT unnest(owners) AS owner, unnest(warehouses) AS warehouse, unnest(skus) AS sku,
-                 unnest(event_ids) AS event_id, unnest(versions) AS version, unnest(on_hands) AS on_hand,
-                 unnest(reserveds) AS reserved, unnest(lockeds) AS locked, unnest(expiries) AS expiry,
-                 unnest(lock_flags) AS has_locks, unnest(states) AS state, unnest(seens) AS seen) n,
-         LATERAL (SELECT ctid FROM stockade.items
-                  WHERE (owner_id, warehouse_id, sku_id) = (n.owner, n.warehouse, n.sku) LIMIT 1) stored
+    SET last_event_id = event_ids[n], version = versions[n], free = frees[n], reserved = reserveds[n],
+        locked = lockeds[n], next_expire_time = expiry, has_locks = lock_flags[n], state = coalesce(new_state, state)
+    FROM (SELECT generate_series(1, cardinality(item_nos)) AS n, unnest(expiries) AS expiry, unnest(states) AS new_state) new,
+         LATERAL (SELECT ctid FROM stockade.items WHERE item_no = item_nos[n] LIMIT 1) stored
     -- The event id contains the version, and also differs between the two sides of a failover.
-    WHERE i.ctid = stored.ctid AND i.last_event_id = n.seen;
+    WHERE i.ctid = stored.ctid AND i.last_event_id = seens[n];
     GET DIAGNOSTICS written = ROW_COUNT;
-    IF written <> cardinality(skus) THEN PERFORM stockade.conflict(); END IF;
+    IF written <> cardinality(item_nos) THEN PERFORM stockade.conflict(); END IF;
 END $$;
 
 CREATE FUNCTION stockade.insert_items(
-    owners text[], warehouses text[], skus text[], event_ids uuid[], versions bigint[],
-    on_hands bigint[], reserveds bigint[], lockeds bigint[], expiries timestamptz[], lock_flags boolean[],
-    states text[]
+    item_nos bigint[], event_ids uuid[], versions bigint[], frees bigint[], reserveds bigint[], lockeds bigint[],
+    expiries timestamptz[], lock_flags boolean[], states text[], owners text[], warehouses text[], skus text[]
 ) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    INSERT INTO stockade.items (owner_id, warehouse_id, sku_id, last_event_id, version, on_hand, reserved,
-                                locked, next_expire_time, has_locks, state)
-    SELECT unnest(owners), unnest(warehouses), unnest(skus), unnest(event_ids), unnest(versions),
-           unnest(on_hands) * 0.0001, unnest(reserveds) * 0.0001, unnest(lockeds) * 0.0001,
-           unnest(expiries), unnest(lock_flags), unnest(states);
+    INSERT INTO stockade.items
+    SELECT unnest(event_ids), unnest(item_nos), unnest(versions), unnest(frees), unnest(reserveds), unnest(lockeds),
+           unnest(expiries), unnest(lock_flags), unnest(owners), unnest(warehouses), unnest(skus), unnest(states);
 END $$;
 
 CREATE FUNCTION stockade.update_reservations(
@@ -112,14 +103,20 @@ BEGIN
     WHERE n.state IS NOT NULL;
 END $$;
 
-CREATE FUNCTION stockade.insert_answers(
-    owners text[], request_ids text[], fingerprints bigint[], refusal_flags boolean[], warehouses text[], bodies bytea[]
+-- A request's changes are the elements of `item_nos` and `versions` from its `first` to its `last`.
+CREATE FUNCTION stockade.insert_requests(
+    owners text[], request_ids text[], reuse_counts int[], biz_nos text[], starts int[], sizes int[],
+    firsts int[], lasts int[], item_nos bigint[], versions bigint[], bodies bytea, idle_owners text[], idle_ids text[]
 ) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    INSERT INTO stockade.answers (owner_id, request_id, fingerprint, is_refusal, warehouse_id, body)
-    SELECT unnest(owners), unnest(request_ids), unnest(fingerprints), unnest(refusal_flags),
-           unnest(warehouses), unnest(bodies);
-    INSERT INTO stockade.answer_groups (owner_ids, request_ids) VALUES (owners, request_ids);
+    WITH answered AS (
+        INSERT INTO stockade.answers (idle_owner_ids, idle_request_ids, bodies)
+        VALUES (idle_owners, idle_ids, insert_requests.bodies) RETURNING commit_no)
+    INSERT INTO stockade.requests
+    SELECT (SELECT commit_no FROM answered), starts[n], sizes[n], reuse_counts[n], id, owner, biz_no,
+           item_nos[firsts[n] : lasts[n]], versions[firsts[n] : lasts[n]]
+    FROM (SELECT generate_series(1, cardinality(starts)) AS n, unnest(request_ids) AS id, unnest(owners) AS owner,
+                 unnest(biz_nos) AS biz_no) r;
 END $$;
 
 -- Guards what was read and not written. It runs once everything written is locked, so there is one
@@ -134,30 +131,43 @@ BEGIN
     WHERE k.seen IS DISTINCT FROM (SELECT stamp FROM stockade.record(k.kind, k.owner, k.warehouse, k.sku, k.id));
 END $$;
 
-CREATE FUNCTION stockade.insert_changes(
-    item_nos bigint[], versions bigint[], create_times timestamptz[], event_ids uuid[], owners text[],
-    warehouses text[], skus text[], request_ids text[], biz_nos text[], details text[]
+CREATE FUNCTION stockade.insert_runs(
+    item_nos bigint[], firsts bigint[], lasts bigint[], create_times timestamptz[], owners text[],
+    warehouses text[], skus text[], changes text[]
 ) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     INSERT INTO stockade.ledger
-    SELECT unnest(item_nos), unnest(versions), unnest(create_times), unnest(event_ids), unnest(owners),
-           unnest(warehouses), unnest(skus), unnest(request_ids), unnest(biz_nos), unnest(details);
+    SELECT unnest(item_nos), unnest(firsts), unnest(lasts), unnest(create_times), unnest(owners),
+           unnest(warehouses), unnest(skus), unnest(changes);
 END $$;
 
+-- Takes each reservation out of its row, which is among the first made at or after its creation.
+-- Only a commit that has locked the item touches a row that several share.
 CREATE FUNCTION stockade.delete_holds(
     create_times timestamptz[], standings smallint[], owners text[], skus text[], warehouses text[],
     locations text[], batches text[], ids text[]
 ) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    DELETE FROM stockade.holds WHERE ctid = ANY (ARRAY(
-        SELECT (SELECT h.ctid FROM stockade.holds h
-                WHERE stockade.sku_key(h.owner_id, h.sku_id) = stockade.sku_key(n.o, n.s)
-                  AND stockade.place_key(h.warehouse_id, h.location_id, h.batch_no) = stockade.place_key(n.w, n.l, n.b)
-                  AND (h.create_time, h.standing, h.owner_id, h.sku_id, h.warehouse_id, h.location_id, h.batch_no,
-                       h.reservation_id) = (n.t, n.st, n.o, n.s, n.w, n.l, n.b, n.id))
-        FROM unnest(create_times, standings, owners, skus, warehouses, locations, batches, ids) n (t, st, o, s, w, l, b, id)));
+    MERGE INTO stockade.holds held
+    USING (
+        SELECT array_agg(n.id) AS ids, (
+            SELECT h.ctid FROM stockade.holds h
+            WHERE stockade.sku_key(h.owner_id, h.sku_id) = stockade.sku_key(n.o, n.s)
+              AND stockade.place_key(h.warehouse_id, h.location_id, h.batch_no) = stockade.place_key(n.w, n.l, n.b)
+              AND (h.standing, h.owner_id, h.sku_id, h.warehouse_id, h.location_id, h.batch_no)
+                = (n.st, n.o, n.s, n.w, n.l, n.b)
+              AND h.create_time >= n.t AND n.id = ANY (h.reservation_ids)
+            ORDER BY h.create_time LIMIT 1) AS row_id
+        FROM (SELECT unnest(create_times) AS t, unnest(standings) AS st, unnest(owners) AS o, unnest(skus) AS s,
+                     unnest(warehouses) AS w, unnest(locations) AS l, unnest(batches) AS b, unnest(ids) AS id) n
+        GROUP BY row_id) leaving
+    ON held.ctid = leaving.row_id
+    WHEN MATCHED AND cardinality(held.reservation_ids) = cardinality(leaving.ids) THEN DELETE
+    WHEN MATCHED THEN UPDATE
+        SET reservation_ids = ARRAY(SELECT id FROM unnest(held.reservation_ids) id WHERE id <> ALL (leaving.ids));
 END $$;
 
+-- Each element of `ids` has one reservation a line.
 CREATE FUNCTION stockade.insert_holds(
     create_times timestamptz[], standings smallint[], owners text[], skus text[], warehouses text[],
     locations text[], batches text[], ids text[]
@@ -165,7 +175,7 @@ CREATE FUNCTION stockade.insert_holds(
 BEGIN
     INSERT INTO stockade.holds
     SELECT unnest(create_times), unnest(standings), unnest(owners), unnest(skus), unnest(warehouses),
-           unnest(locations), unnest(batches), unnest(ids);
+           unnest(locations), unnest(batches), string_to_array(unnest(ids) COLLATE "C", E'\n');
 END $$;
 
 CREATE FUNCTION stockade.insert_past_holds(owners text[], skus text[], ids text[])
@@ -190,19 +200,20 @@ BEGIN
     SELECT unnest(owners), unnest(warehouses), unnest(locations), unnest(batches), unnest(skus);
 END $$;
 
--- The first version of an item's ledger made at or after `moment`, found by bisection, since an
--- item's changes never go back in time.
-CREATE FUNCTION stockade.first_version_at(item bigint, last_version bigint, moment timestamptz)
+-- The first version of the first of an item's runs that ends at or after `moment`. It is found by
+-- bisection, since an item's changes never go back in time.
+CREATE FUNCTION stockade.first_run_at(item bigint, newest bigint, moment timestamptz)
 RETURNS bigint LANGUAGE plpgsql STABLE STRICT AS $$
 DECLARE
     low bigint := 1;
-    high bigint := last_version + 1;
-    middle bigint;
+    high bigint := newest + 1;
+    run record;
 BEGIN
     WHILE low < high LOOP
-        middle := (low + high) / 2;
-        IF (SELECT create_time FROM stockade.ledger WHERE (item_no, version) = (item, middle)) < moment
-        THEN low := middle + 1; ELSE high := middle; END IF;
+        SELECT first_version, last_version, create_time INTO STRICT run FROM stockade.ledger
+        WHERE item_no = item AND first_version <= (low + high - 1) / 2 ORDER BY first_version DESC LIMIT 1;
+        IF run.create_time < moment THEN low := greatest(run.last_version, (low + high - 1) / 2) + 1;
+        ELSE high := run.first_version; END IF;
     END LOOP;
     RETURN low;
 END $$;

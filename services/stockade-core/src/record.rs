@@ -1,6 +1,9 @@
 //! The records that rules read and write, and the keys that name them.
 
-use std::sync::Arc;
+use std::{
+    hash::{Hash, Hasher},
+    sync::Arc,
+};
 
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
@@ -22,7 +25,7 @@ pub enum Kind {
 }
 
 /// Names a record. The parts that its kind does not use are empty.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Key {
     pub kind: Kind,
     pub owner_id: OwnerId,
@@ -30,6 +33,18 @@ pub struct Key {
     pub sku_id: SkuId,
     /// The reservation's, lock's, transfer's or batch's own id.
     pub id: SmolStr,
+}
+
+/// Every request hashes dozens of keys, so the parts that a kind does not use are passed over.
+impl Hash for Key {
+    #[inline]
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        let parts = [&self.owner_id.0, &self.warehouse_id.0, &self.sku_id.0, &self.id];
+        hasher.write_usize(
+            parts.iter().fold(self.kind as usize, |shape, part| shape << 8 | part.len()),
+        );
+        parts.iter().filter(|part| !part.is_empty()).for_each(|part| hasher.write(part.as_bytes()));
+    }
 }
 
 impl Key {

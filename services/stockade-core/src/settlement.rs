@@ -1,11 +1,11 @@
 //! Turns a request's edits into effects. Every rule ends here, so none can forget an eviction, a
 //! limit, a version or the ledger.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use crate::{
-    Change, ChangeDetail, Counts, Effects, EventId, Item, Key, Kind, Line, LockId, LockIndex,
-    LockKind, Movement, Need, Position, Record, Reply, Reservation, ReservationId, limits,
+    Change, ChangeDetail, Counts, Effects, EventId, Item, Key, Kind, LockId, LockIndex, LockKind,
+    Movement, Need, Position, Record, Reply, Reservation, ReservationId, limits,
     refusal::{check_total, refuse},
     tx::{Stop, TORN, Tx},
 };
@@ -13,14 +13,14 @@ use crate::{
 impl Tx<'_> {
     pub fn settle(&mut self) -> Result<(Reply, Effects), Stop> {
         self.show_step()?;
-        for key in self.edited(Kind::Item) {
-            self.face_facts(&key)?;
-        }
-        let mut named = self.settle_reservations()?;
+        // Facing facts edits no other item.
         let items = self.edited(Kind::Item);
+        for key in &items {
+            self.face_facts(key)?;
+        }
+        let named = self.settle_reservations(&items)?;
         let mut changes = Vec::with_capacity(items.len());
-        for (number, key) in (0..).zip(items) {
-            let reservation_ids = named.remove(&key).unwrap_or_default();
+        for ((number, key), reservation_ids) in (0..).zip(items).zip(named) {
             changes.push(self.settle_item(key, number, reservation_ids)?);
         }
         self.index_locks(&changes)?;
@@ -53,9 +53,9 @@ impl Tx<'_> {
         self.edits.keys().filter(|key| key.kind == kind).cloned().collect()
     }
 
-    /// Raises the version of each edited reservation, and says which items' changes name it.
-    fn settle_reservations(&mut self) -> Result<BTreeMap<Key, Vec<ReservationId>>, Stop> {
-        let mut named = BTreeMap::<_, Vec<_>>::new();
+    /// Raises the version of each edited reservation, and says which of them each item's change names.
+    fn settle_reservations(&mut self, items: &[Key]) -> Result<Vec<Vec<ReservationId>>, Stop> {
+        let mut named = vec![Vec::new(); items.len()];
         for key in self.edited(Kind::Reservation) {
             let before = self.before(&key)?.and_then(Record::reservation);
             let is_subject = self.subject.as_ref() == Some(&key);
@@ -69,14 +69,17 @@ impl Tx<'_> {
             after.version += 1;
             after.close_if_done();
 
-            let old_line = |index: usize| before.and_then(|before| before.lines.get(index));
-            let is_named = |index: usize, line: &Line| is_subject || old_line(index) != Some(line);
-            let items: BTreeSet<_> = (after.lines.iter().enumerate())
-                .filter(|(index, line)| is_named(*index, line))
-                .map(|(_, line)| Key::item(&key.owner_id, &after.warehouse_id, &line.sku_id))
-                .collect();
-            for item in items {
-                named.entry(item).or_default().push(key.reservation_id());
+            let id = key.reservation_id();
+            for (index, line) in after.lines.iter().enumerate() {
+                let old_line = before.and_then(|before| before.lines.get(index));
+                let item = (&after.warehouse_id, &line.sku_id);
+                if (is_subject || old_line != Some(line))
+                    && let Ok(at) =
+                        items.binary_search_by(|key| (&key.warehouse_id, &key.sku_id).cmp(&item))
+                    && named[at].last() != Some(&id)
+                {
+                    named[at].push(id.clone());
+                }
             }
         }
         Ok(named)

@@ -1,6 +1,6 @@
 //! The records that a group of requests has read, with the effects of those decided so far.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashMapExt};
 
 use crate::{Key, Place, Rank, Record, ReservationId};
 
@@ -53,6 +53,10 @@ pub struct World {
 }
 
 impl World {
+    pub fn with_capacity(records: usize) -> Self {
+        Self { slots: HashMap::with_capacity(records), ..Self::default() }
+    }
+
     pub fn contains(&self, key: &Key) -> bool {
         self.slots.contains_key(key)
     }

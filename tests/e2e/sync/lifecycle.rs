@@ -91,7 +91,7 @@ async fn a_dump_restored_into_a_new_server_opens_whole() {
         ((3, Source::Redis, "local_miss"), (7, 0, 7))
     );
 
-    let by_hand = sqlx::query("UPDATE stockade.items SET on_hand = 99")
+    let by_hand = sqlx::query("UPDATE stockade.items SET free = 99")
         .execute(&mut restored.connect().await)
         .await;
     assert!(by_hand.unwrap_err().to_string().contains("may not be changed by hand"));

@@ -23,6 +23,9 @@ use crate::{
     wire::Failure,
 };
 
+static EARLY: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| {
+    std::env::var("EARLY").map_or(WORTH_DECIDING_EARLY, |v| v.parse().unwrap())
+});
 const MOST_JOBS: usize = 512;
 /// A group takes no further job once its requests are this large, so that it commits promptly.
 const MOST_BYTES: usize = 128 << 10;
@@ -81,7 +84,7 @@ impl Committer {
         let (mut bytes, mut jobs) = (first.submission.size, vec![first]);
         while jobs.len() < MOST_JOBS
             && bytes < MOST_BYTES
-            && let Some(job) = turn.another_job(is_wary || jobs.len() < WORTH_DECIDING_EARLY).await
+            && let Some(job) = turn.another_job(is_wary || jobs.len() < *EARLY).await
         {
             bytes += job.submission.size;
             jobs.push(job);
@@ -217,7 +220,7 @@ impl Committer {
         lease.commit().await?;
         drop((turn, spans));
         // The other committer has just been woken on this thread, and the database is idle until it runs.
-        if commit.answers.len() > 1 {
+        if commit.requests.len() > 1 {
             tokio::task::yield_now().await;
         }
 
@@ -227,7 +230,7 @@ impl Committer {
             .group_size
             .observe(f64::from(u32::try_from(group.verdicts.len()).unwrap_or(u32::MAX)));
         let mut by_warehouse = BTreeMap::<_, u64>::new();
-        for (_, change) in &commit.changes {
+        for change in commit.requests.iter().flat_map(|request| request.changes) {
             *by_warehouse.entry(&change.key.warehouse_id).or_default() += 1;
         }
         for (warehouse, count) in by_warehouse {

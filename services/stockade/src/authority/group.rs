@@ -1,7 +1,7 @@
 //! One attempt at a group of jobs: reads what their rules ask for, decides them, and lays out the
 //! commit. It knows keys and records, never operations.
 
-use foldhash::{HashMap, HashSet};
+use foldhash::{HashMap, HashSet, HashSetExt};
 use stockade_core::{
     Change, HoldersKey, Key, Kind, Moment, Need, Origin, Record, Time, Undecided, World, decide,
 };
@@ -11,6 +11,7 @@ use uuid::Uuid;
 use super::{Job, Shared, aside::Aside, lane::Turn, verdict::Verdict};
 use crate::store::{
     Lease, Result,
+    answers::{Decided, Earlier},
     commit::{Commit, Touched},
     outbox::{FeedEntry, Traced},
     records::Found,
@@ -30,6 +31,10 @@ pub struct Group<'a> {
     aside: &'a Aside,
     jobs: &'a [Job],
     pub verdicts: Vec<Verdict>,
+    /// The jobs that have been decided, in that order.
+    order: Vec<usize>,
+    /// For each job whose id was used before and has been forgotten, how often it was.
+    reuse_counts: HashMap<usize, i32>,
     world: World,
     stamps: HashMap<Key, Uuid>,
     /// The feed's entries for products, one a change.
@@ -50,7 +55,7 @@ struct Wanted {
 
 impl<'a> Group<'a> {
     pub fn new(shared: &'a Shared, aside: &'a Aside, jobs: &'a [Job]) -> Self {
-        let mut ids = HashSet::default();
+        let mut ids = HashSet::with_capacity(jobs.len());
         let verdicts = jobs.iter().map(|job| {
             let Origin { owner_id, request_id, .. } = &job.submission.request.origin;
             if jobs.len() == 1 || ids.insert((owner_id, request_id)) {
@@ -64,7 +69,9 @@ impl<'a> Group<'a> {
             aside,
             jobs,
             verdicts: verdicts.collect(),
-            world: World::default(),
+            order: Vec::with_capacity(jobs.len()),
+            reuse_counts: HashMap::default(),
+            world: World::with_capacity(3 * jobs.len()),
             stamps: HashMap::default(),
             product_entries: Vec::new(),
             met_occupant: false,
@@ -76,10 +83,14 @@ impl<'a> Group<'a> {
     /// Settles the jobs that have been answered before.
     pub async fn recall(&mut self, lease: &mut Lease<'_>) -> Result<()> {
         let origins: Vec<_> = self.jobs.iter().map(|job| &job.submission.request.origin).collect();
-        for (index, first) in lease.answers(&origins).await?.into_iter().enumerate() {
-            if let Some(first) = first {
-                self.verdicts[index] = Verdict::on_repeat(&self.jobs[index], first);
-                self.met_occupant = true;
+        for (index, earlier) in lease.earlier(&origins).await?.into_iter().enumerate() {
+            self.met_occupant |= earlier.is_some();
+            match earlier {
+                Some(Earlier::Answered(first)) => {
+                    self.verdicts[index] = Verdict::on_repeat(&self.jobs[index], first);
+                }
+                Some(Earlier::Forgotten(count)) => _ = self.reuse_counts.insert(index, count),
+                None => {}
             }
         }
         Ok(())
@@ -147,6 +158,7 @@ impl<'a> Group<'a> {
                     let (verdict, effects) = Verdict::on(decision, submission);
                     self.note_products(&effects.records, &self.jobs[index]);
                     self.world.apply(effects.records);
+                    self.order.push(index);
                     break verdict;
                 }
                 Err(Undecided::Torn) => break Verdict::Torn,
@@ -225,12 +237,16 @@ impl<'a> Group<'a> {
         }
     }
 
-    fn decided(
-        &self,
-    ) -> impl Iterator<Item = (&'a Job, &crate::store::answers::Answer, &[Change])> {
-        self.jobs.iter().zip(&self.verdicts).filter_map(|(job, verdict)| match verdict {
-            Verdict::Decided(answer, changes) => Some((job, answer, &changes[..])),
-            _ => None,
+    /// In the order of deciding.
+    fn decided(&self) -> impl Iterator<Item = (&'a Job, Decided<'_>)> {
+        self.order.iter().filter_map(|index| {
+            let Verdict::Decided(answer, changes) = &self.verdicts[*index] else { return None };
+            let job = &self.jobs[*index];
+            let reuse_count = self.reuse_counts.get(index).copied().unwrap_or(0);
+            Some((
+                job,
+                Decided { origin: &job.submission.request.origin, reuse_count, answer, changes },
+            ))
         })
     }
 
@@ -238,7 +254,7 @@ impl<'a> Group<'a> {
     pub fn feed_entries(&mut self) -> Vec<FeedEntry> {
         let mut entries = std::mem::take(&mut self.product_entries);
         let mut traces = HashMap::<_, Vec<_>>::default();
-        for (job, _, changes) in
+        for (job, Decided { changes, .. }) in
             self.decided().filter(|(job, ..)| !job.submission.span.is_disabled())
         {
             for Change { key, event_id, .. } in changes {
@@ -266,33 +282,23 @@ impl<'a> Group<'a> {
 
     /// What to write, or nothing if no job was decided to any effect.
     pub fn commit<'c>(&'c self, feed_entries: &'c [FeedEntry]) -> Option<Commit<'c>> {
-        let origin = |job: &'a Job| &job.submission.request.origin;
-        let remembered = self.decided().filter(|(job, ..)| job.is_remembered);
-        let mut answers: Vec<_> =
-            remembered.map(|(job, answer, _)| (origin(job), answer)).collect();
-        if answers.is_empty() && !self.world.slots().any(|(_, slot)| slot.is_changed) {
+        let stored = self
+            .decided()
+            .filter(|(job, request)| job.is_remembered || !request.changes.is_empty());
+        let requests: Vec<_> = stored.map(|(_, request)| request).collect();
+        if requests.is_empty() && !self.world.slots().any(|(_, slot)| slot.is_changed) {
             return None;
         }
-        answers.sort_unstable_by_key(|(origin, _)| (&origin.request_id, &origin.owner_id));
         let touched = |(key, slot)| Touched { key, slot, seen: self.stamps.get(key).copied() };
         let mut records: Vec<_> = self.world.slots().map(touched).collect();
         records.sort_unstable_by_key(|touched| touched.key);
-        let changes = self
-            .decided()
-            .flat_map(|(job, _, changes)| changes.iter().map(move |change| (origin(job), change)));
-        Some(Commit {
-            stamp: self.stamp,
-            records,
-            answers,
-            changes: changes.collect(),
-            feed_entries,
-        })
+        Some(Commit { stamp: self.stamp, records, requests, feed_entries })
     }
 
     /// A span for each traced job, to last as long as the commit.
     pub fn commit_spans(&self) -> Vec<Span> {
         let traced = self.decided().filter(|(job, ..)| !job.submission.span.is_disabled());
-        let spans = traced.map(|(job, _, changes)| {
+        let spans = traced.map(|(job, Decided { changes, .. })| {
             tracing::info_span!(
                 parent: &job.submission.span,
                 "commit",

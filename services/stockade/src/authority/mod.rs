@@ -50,7 +50,7 @@ pub struct Submission {
     pub request: Request,
     /// The bytes of the request as it was sent.
     pub size: usize,
-    pub fingerprint: i64,
+    pub fingerprint: u64,
     pub render: Render,
     pub span: Span,
 }
@@ -62,7 +62,7 @@ pub struct Answered {
 
 struct Job {
     submission: Submission,
-    /// The sweeper's commands are harmless to repeat, so their answers are not stored.
+    /// The sweeper's commands are harmless to repeat, so those that change nothing are not stored.
     is_remembered: bool,
     /// How often its records have contradicted each other.
     torn_count: u8,

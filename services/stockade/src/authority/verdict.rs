@@ -1,7 +1,9 @@
 //! What becomes of one job: the answer to its decision, or to its earlier self.
 
 use stockade_api::v1::ErrorReason;
-use stockade_core::{Change, Decision, Effects, Reason, Refusal, limits::MESSAGE_BYTES};
+use stockade_core::{
+    Change, Decision, Effects, Reason, Refusal, WarehouseId, limits::MESSAGE_BYTES,
+};
 
 use super::{Job, Submission};
 use crate::{
@@ -48,6 +50,7 @@ impl Verdict {
             }
             Err(refusal) => (true, Failure::from(&refusal).to_bytes()),
         };
+        let warehouse_id = (&warehouse_id).into();
         let answer = Answer { fingerprint: *fingerprint, is_refusal, warehouse_id, body };
         (Self::Decided(answer, std::mem::take(&mut effects.changes)), effects)
     }
@@ -60,7 +63,9 @@ impl Verdict {
             let message =
                 format!("request_id {id} was used for a different request: use a new one");
             Self::Failed(Failure::new(ErrorReason::RequestIdReused, message))
-        } else if first.warehouse_id.is_empty() || origin.warehouses.allows(&first.warehouse_id) {
+        } else if first.warehouse_id.is_empty()
+            || origin.warehouses.allows(&WarehouseId::trusted(&first.warehouse_id))
+        {
             Self::Replayed(first)
         } else {
             let message =

@@ -13,29 +13,17 @@ use crate::{
 const TRACED_EVENTS: usize = 32;
 
 pub async fn write<W: Write>(call: &Call, message: W) -> Result<Raw> {
-    let request = Request { origin: message.origin()?, command: message.command()? };
+    let mut request = Request { origin: message.origin()?, command: message.command()? };
+    let (origin, caller) = (&mut request.origin, &call.caller);
     for warehouse in message.warehouses() {
-        call.warehouse(warehouse)?;
+        caller.check_warehouse(&WarehouseId::trusted(warehouse))?;
     }
     // A product that is disabled or deleted refuses reservations in every warehouse.
     if matches!(request.command, Command::PutProduct(_) | Command::DeleteProduct(_)) {
-        call.caller.check_every_warehouse()?;
+        caller.check_every_warehouse()?;
     }
-    let submission = Submission {
-        request,
-        size: call.size,
-        fingerprint: message.fingerprint(),
-        render: W::RENDER,
-        span: call.span.clone(),
-    };
-    drop(message);
-    submit(call, submission).await
-}
-
-async fn submit(call: &Call, mut submission: Submission) -> Result<Raw> {
-    let origin = &mut submission.request.origin;
-    call.caller.check_owner(&origin.owner_id)?;
-    (origin.caller, origin.warehouses) = (call.caller.name.clone(), call.caller.warehouses.clone());
+    caller.check_owner(&origin.owner_id)?;
+    (origin.caller, origin.warehouses) = (caller.name.clone(), caller.warehouses.clone());
     origin.traceparent = call.traceparent();
     let owner = origin.owner_id.clone();
     if !call.span.is_disabled() {
@@ -44,8 +32,18 @@ async fn submit(call: &Call, mut submission: Submission) -> Result<Raw> {
             .record("owner_id", owner.as_str());
         call.span.record("biz_no", origin.biz_no.as_str());
     }
+    let answered = call.app.authority.submit(Submission {
+        request,
+        size: call.size,
+        fingerprint: message.fingerprint(),
+        render: W::RENDER,
+        span: call.span.clone(),
+    });
+    drop(message);
+    reply(call, &owner, answered.await?)
+}
 
-    let Answered { answer, is_replay } = call.app.authority.submit(submission).await?;
+fn reply(call: &Call, owner: &OwnerId, Answered { answer, is_replay }: Answered) -> Result<Raw> {
     if is_replay {
         call.app.tiers.metrics.replays.inc();
     }
@@ -56,7 +54,7 @@ async fn submit(call: &Call, mut submission: Submission) -> Result<Raw> {
         let changes = wire::changes_in(&answer.body);
         trace(call, &changes, is_replay);
         if is_replay {
-            show_at_once(call, &owner, &changes);
+            show_at_once(call, owner, &changes);
         }
     }
     Ok(Raw(if is_replay { wire::replayed(&answer.body) } else { answer.body }))

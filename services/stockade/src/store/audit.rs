@@ -6,7 +6,8 @@ use sqlx::Row;
 use stockade_core::{ChangeDetail, Counts, EventId, Item, Key, Quantity, Reservation};
 
 use super::{
-    Error, Lease, Result,
+    Lease, Result,
+    ledger::Line,
     pool::Query,
     types::{column, published_key},
 };
@@ -54,15 +55,12 @@ impl Lease<'_> {
                  SELECT next.* FROM firsts,
                  LATERAL (SELECT item_no, owner_id, warehouse_id, sku_id FROM stockade.ledger
                           WHERE item_no > firsts.item_no ORDER BY item_no LIMIT 1) next)
-             SELECT f.*, (SELECT last_event_id FROM stockade.items
-                          WHERE (owner_id, warehouse_id, sku_id) = (f.owner_id, f.warehouse_id, f.sku_id))
+             SELECT f.*, (SELECT true FROM stockade.items WHERE item_no = f.item_no) IS NOT NULL
              FROM firsts f LIMIT $2",
         );
         let query = query.bind(after).bind(i64::try_from(limit).unwrap_or(i64::MAX));
         self.map(query, |row| {
-            let (number, owner, warehouse, sku, last): (_, _, _, _, Option<_>) =
-                sqlx::FromRow::from_row(row)?;
-            let has_row = last.is_some_and(|last| EventId(last).item_no() == number);
+            let (number, owner, warehouse, sku, has_row) = sqlx::FromRow::from_row(row)?;
             Ok((number, published_key(owner, warehouse, sku), has_row))
         })
         .await
@@ -78,25 +76,23 @@ impl Lease<'_> {
         self.allow_for(changes.try_into().unwrap_or(usize::MAX));
         self.each(by_keys(include_str!("audit.sql"), items), &mut |row| {
             let index = usize::try_from(row.try_get::<i64, _>(0)? - 1).unwrap_or_default();
-            let text = row.try_get(3)?;
-            let (kind, event) = (row.try_get(1)?, EventId(row.try_get(2)?));
+            let (kind, text): (&str, &str) = (row.try_get(1)?, row.try_get(2)?);
             let unreadable =
                 |error| Evidence::Unreadable(format!("a {kind} cannot be read: {error}"));
-            let evidence = match kind {
-                "change" => serde_json::from_str(text)
-                    .map_or_else(unreadable, |change| Evidence::Change(event, change)),
-                "holder" => serde_json::from_str(text).map_or_else(unreadable, Evidence::Holder),
+            match kind {
+                "change" => text.lines().map(serde_json::from_str).for_each(|line| {
+                    let change = |line: Line<_>| Evidence::Change(line.event_id, line.detail);
+                    take(index, line.map_or_else(unreadable, change));
+                }),
+                "holder" => take(
+                    index,
+                    serde_json::from_str(text).map_or_else(unreadable, Evidence::Holder),
+                ),
                 _ => {
-                    let (version, quantities): (u64, [&str; 3]) = serde_json::from_str(text)?;
-                    let parse = |text| {
-                        Quantity::parse_signed(text)
-                            .map_err(|error| Error::Unreadable(error.to_string()))
-                    };
-                    let [on_hand, reserved, locked] = quantities.map(parse);
-                    Evidence::Columns(version, [on_hand?, reserved?, locked?].into())
+                    let (version, quantities): (u64, [Quantity; 3]) = serde_json::from_str(text)?;
+                    take(index, Evidence::Columns(version, quantities.into()));
                 }
-            };
-            take(index, evidence);
+            }
             Ok(ControlFlow::Continue(()))
         })
         .await

@@ -1,20 +1,15 @@
 //! Writes a group: one statement that guards what was read and stores what was decided.
 //! `migrations/0002_commit.sql` has the other half.
 
-use std::fmt::Write;
-
-use sqlx::{
-    Arguments, AssertSqlSafe, Encode, Postgres, Type,
-    postgres::{PgArguments, PgHasArrayType},
-};
-use stockade_core::{Change, Hold, Item, Key, Kind, Origin, Place, Record, Reservation, Slot};
+use stockade_core::{Item, Key, Kind, Place, Record, Slot};
 use uuid::Uuid;
 
 use super::{
-    Error, Lease, Result,
-    answers::Answer,
-    outbox::{FeedEntry, to_lines},
-    types::{At, column, kind_name, serialize},
+    answers::{self, Decided},
+    holds, ledger,
+    outbox::FeedEntry,
+    statement::{Call, Statement},
+    types::{At, JsonLines, kind_name},
 };
 
 /// A record that the group read or wrote.
@@ -25,68 +20,21 @@ pub struct Touched<'a> {
     pub seen: Option<Uuid>,
 }
 
+impl Touched<'_> {
+    fn is_written(&self) -> bool {
+        self.slot.is_changed && (self.seen.is_some() || self.slot.current.is_some())
+    }
+}
+
 pub struct Commit<'a> {
     /// The new stamp of every record but an item, whose stamp is its last event id.
     pub stamp: Uuid,
     /// In key order, which is the order of locking.
     pub records: Vec<Touched<'a>>,
-    /// In the order of their keys.
-    pub answers: Vec<(&'a Origin, &'a Answer)>,
-    pub changes: Vec<(&'a Origin, &'a Change)>,
+    /// In the order of deciding.
+    pub requests: Vec<Decided<'a>>,
     /// The outbox row; empty if nothing changed.
     pub feed_entries: &'a [FeedEntry],
-}
-
-/// A `SELECT` of the functions that have rows to write.
-#[derive(Default)]
-pub struct Statement {
-    /// About how much work it is.
-    rows: usize,
-    sql: String,
-    arguments: PgArguments,
-    failure: Option<sqlx::error::BoxDynError>,
-}
-
-/// The arguments of one function. With no rows, the call is left out.
-struct Call<'s, 'r, R> {
-    statement: &'s mut Statement,
-    rows: &'r [R],
-}
-
-impl Statement {
-    fn call<'r, R>(&mut self, function: &str, rows: &'r [R]) -> Call<'_, 'r, R> {
-        if !rows.is_empty() {
-            let separator = if self.arguments.len() == 0 { "SELECT " } else { "), " };
-            let _ = write!(self.sql, "{separator}stockade.{function}(");
-        }
-        Call { statement: self, rows }
-    }
-}
-
-impl<'r, R> Call<'_, 'r, R> {
-    fn value<'q>(self, value: impl Encode<'q, Postgres> + Type<Postgres> + 'q) -> Self {
-        if !self.rows.is_empty() {
-            let Statement { sql, arguments, failure, .. } = &mut *self.statement;
-            *failure = failure.take().or(arguments.add(value).err());
-            let separator = if sql.ends_with('(') { "" } else { "," };
-            let _ = write!(sql, "{separator}${}", arguments.len());
-        }
-        self
-    }
-
-    fn column<T>(self, of: impl Fn(&'r R) -> T) -> Self
-    where
-        T: Encode<'r, Postgres> + Type<Postgres> + PgHasArrayType + 'r,
-    {
-        let values = column(self.rows, of);
-        self.value(values)
-    }
-
-    fn item_keys(self, key: impl Fn(&'r R) -> &'r Key) -> Self {
-        self.column(|row| key(row).owner_id.as_str())
-            .column(|row| key(row).warehouse_id.as_str())
-            .column(|row| key(row).sku_id.as_str())
-    }
 }
 
 impl Call<'_, '_, &Touched<'_>> {
@@ -98,30 +46,20 @@ impl Call<'_, '_, &Touched<'_>> {
     }
 }
 
-impl Lease<'_> {
-    pub async fn write(&mut self, statement: Statement) -> Result<()> {
-        let Statement { sql, arguments, failure, rows } = statement;
-        if let Some(failure) = failure {
-            return Err(Error::Unreadable(failure.to_string()));
-        }
-        self.allow_for(rows);
-        self.execute(sqlx::query_with(AssertSqlSafe(sql + ")"), arguments)).await
-    }
-}
-
 impl Commit<'_> {
     pub fn statement(&self) -> Statement {
         let positions: usize =
             self.current(Record::item).map(|(_, item)| item.positions.len()).sum();
-        let mut statement =
-            Statement { rows: self.records.len() + positions / 10, ..Statement::default() };
+        let mut statement = Statement::new(self.records.len() + positions / 10);
         self.items(&mut statement);
         self.reservations(&mut statement);
-        self.documents_and_answers(&mut statement);
-        self.ledger(&mut statement);
-        self.holds(&mut statement);
+        self.documents(&mut statement);
+        answers::write(&self.requests, &mut statement);
+        self.guards(&mut statement);
+        ledger::write(&self.requests, &mut statement);
+        holds::write(self.changed(Record::reservation), &mut statement);
         self.places(&mut statement);
-        statement.call("publish", self.feed_entries).value(to_lines(self.feed_entries));
+        statement.call("publish", self.feed_entries).value(JsonLines(self.feed_entries));
         statement
     }
 
@@ -148,17 +86,19 @@ impl Commit<'_> {
         {
             let call = statement
                 .call(function, rows)
-                .item_keys(|(row, ..)| row.key)
+                .column(|(_, item, _)| item.last_event_id.item_no())
                 .column(|(_, item, _)| item.last_event_id.0)
                 .column(|(_, item, _)| item.version().cast_signed())
-                .column(|(.., counts)| counts.on_hand.ten_thousandths())
+                .column(|(.., counts)| counts.free().ten_thousandths())
                 .column(|(.., counts)| counts.reserved.ten_thousandths())
                 .column(|(.., counts)| counts.locked.ten_thousandths())
                 .column(|(_, item, _)| item.next_expire_time().map(At))
                 .column(|(_, item, _)| !item.locks.is_empty())
-                .column(|(row, item, _)| row.slot.is_changed.then(|| serialize(item)));
+                .column(|(row, item, _)| row.slot.is_changed.then(|| JsonLines::one(*item)));
             if is_update {
                 call.column(|(row, ..)| row.seen);
+            } else {
+                call.item_keys(|(row, ..)| row.key);
             }
         }
     }
@@ -178,7 +118,7 @@ impl Commit<'_> {
                     reservation.expire_time.filter(|_| reservation.is_active()).map(At)
                 })
                 .column(|(_, reservation)| reservation.state.as_str())
-                .column(|(_, reservation)| serialize(reservation));
+                .column(|(_, reservation)| JsonLines::one(*reservation));
             if is_update {
                 call.column(|(row, _)| row.seen);
             } else {
@@ -188,81 +128,22 @@ impl Commit<'_> {
         }
     }
 
-    fn documents_and_answers(&self, statement: &mut Statement) {
-        let is_written = |row: &Touched| {
-            row.slot.is_changed && (row.seen.is_some() || row.slot.current.is_some())
-        };
+    fn documents(&self, statement: &mut Statement) {
         let is_document = |row: &Touched| !matches!(row.key.kind, Kind::Item | Kind::Reservation);
         let documents: Vec<_> =
-            self.records.iter().filter(|row| is_written(row) && is_document(row)).collect();
+            self.records.iter().filter(|row| row.is_written() && is_document(row)).collect();
         statement
             .call("write_documents", &documents)
             .guards()
-            .column(|row| row.slot.current.as_ref().map(serialize))
+            .column(|row| row.slot.current.as_ref().map(JsonLines::one))
             .value(self.stamp);
+    }
 
-        statement
-            .call("insert_answers", &self.answers)
-            .column(|(origin, _)| origin.owner_id.as_str())
-            .column(|(origin, _)| origin.request_id.as_str())
-            .column(|(_, answer)| answer.fingerprint)
-            .column(|(_, answer)| answer.is_refusal)
-            .column(|(_, answer)| answer.warehouse_id.as_str())
-            .column(|(_, answer)| &answer.body[..]);
-
+    fn guards(&self, statement: &mut Statement) {
         let is_locked = |row: &Touched| row.key.kind == Kind::Item && row.seen.is_some();
         let only_read: Vec<_> =
-            self.records.iter().filter(|row| !is_written(row) && !is_locked(row)).collect();
+            self.records.iter().filter(|row| !row.is_written() && !is_locked(row)).collect();
         statement.call("check_unchanged", &only_read).guards();
-    }
-
-    fn ledger(&self, statement: &mut Statement) {
-        statement
-            .call("insert_changes", &self.changes)
-            .column(|(_, change)| change.event_id.item_no())
-            .column(|(_, change)| change.event_id.version().cast_signed())
-            .column(|(_, change)| At(change.create_time))
-            .column(|(_, change)| change.event_id.0)
-            .item_keys(|(_, change)| &change.key)
-            .column(|(origin, _)| origin.request_id.as_str())
-            .column(|(origin, _)| origin.biz_no.as_str())
-            .column(|(_, change)| serialize(&change.detail));
-    }
-
-    fn holds(&self, statement: &mut Statement) {
-        let (mut gone, mut new, mut past) = (Vec::new(), Vec::new(), Vec::new());
-        for (row, reservation) in self.changed(Record::reservation) {
-            let read = row.slot.read.as_ref().and_then(Record::reservation);
-            let (before, after) =
-                (read.map(Reservation::holds).unwrap_or_default(), reservation.holds());
-            let entry = |hold: &Hold<'_>| {
-                (row.key, reservation, hold.sku_id.clone(), hold.place.cloned(), hold.standing)
-            };
-            gone.extend(before.iter().filter(|hold| after.binary_search(hold).is_err()).map(entry));
-            new.extend(after.iter().filter(|hold| before.binary_search(hold).is_err()).map(entry));
-            if !reservation.is_active() {
-                past.extend(reservation.lines.iter().map(|line| (row.key, &line.sku_id)));
-            }
-        }
-        for (function, rows) in [("delete_holds", &gone), ("insert_holds", &new)] {
-            statement
-                .call(function, rows)
-                .column(|(_, reservation, ..)| At(reservation.create_time))
-                .column(|(.., standing)| *standing as i16)
-                .column(|(key, ..)| key.owner_id.as_str())
-                .column(|(_, _, sku, ..)| sku.as_str())
-                .column(|(_, reservation, ..)| reservation.warehouse_id.as_str())
-                .column(|(.., place, _)| place.as_ref().map_or("", |place| place.0.as_str()))
-                .column(|(.., place, _)| place.as_ref().map_or("", |place| place.1.as_str()))
-                .column(|(key, ..)| key.id.as_str());
-        }
-        past.sort_unstable();
-        past.dedup();
-        statement
-            .call("insert_past_holds", &past)
-            .column(|(key, _)| key.owner_id.as_str())
-            .column(|(_, sku)| sku.as_str())
-            .column(|(key, _)| key.id.as_str());
     }
 
     fn places(&self, statement: &mut Statement) {

@@ -7,8 +7,8 @@ use stockade_core::Time;
 
 use super::{
     Lease, Result,
-    outbox::{FeedEntry, to_lines},
-    types::At,
+    outbox::FeedEntry,
+    types::{At, JsonLines},
 };
 
 /// A step of one history. After a restore or failover a number is used again, and a stamp is not.
@@ -117,6 +117,6 @@ impl Lease<'_> {
 
     /// Sends entries to every replica, outside any commit.
     pub async fn publish(&mut self, entries: &[FeedEntry]) -> Result<()> {
-        self.execute(sqlx::query("SELECT stockade.publish($1)").bind(to_lines(entries))).await
+        self.execute(sqlx::query("SELECT stockade.publish($1)").bind(JsonLines(entries))).await
     }
 }

@@ -203,7 +203,7 @@ impl Lease<'_> {
     async fn are_dense(&mut self, filter: &ReservationFilter) -> Result<bool> {
         let query = sqlx::query(
             "SELECT count(*) = 20000 FROM (
-                 SELECT FROM stockade.holds_of($1, $2) LIMIT 20000) h",
+                 SELECT unnest(reservation_ids) FROM stockade.holds_of($1, $2) LIMIT 20000) h",
         );
         let query =
             query.bind(filter.owner_id.as_str()).bind(filter.sku_id.as_ref().map(SkuId::as_str));

@@ -2,7 +2,7 @@
 SELECT r.reservation_id, r.state
 FROM (
     SELECT DISTINCT reservation_id FROM (
-        (SELECT reservation_id FROM stockade.holds_of($1, $6)
+        (SELECT reservation_id FROM stockade.holds_of($1, $6), unnest(reservation_ids) reservation_id
          WHERE coalesce($7::text, 'active') = 'active' AND reservation_id > $2 AND ($4::text IS NULL OR warehouse_id = $4)
          ORDER BY 1)
         UNION ALL

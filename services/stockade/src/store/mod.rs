@@ -6,12 +6,14 @@ mod clock;
 pub mod commit;
 pub mod delivery;
 pub mod feed;
+mod holds;
 pub mod ledger;
 pub mod lists;
 pub mod outbox;
 mod pool;
 pub mod records;
 pub mod repairs;
+pub mod statement;
 mod types;
 pub mod upkeep;
 
@@ -44,7 +46,7 @@ const BY_KEY: &str = "SET enable_seqscan = off; SET enable_bitmapscan = off; SET
 const BY_FILTER: &str = "SET plan_cache_mode = force_custom_plan; SET random_page_cost = 1.1;";
 /// The lock timeout is below PostgreSQL's deadlock timeout, and is how long one held row can delay
 /// its neighbours. A server that acknowledges commits before they are durable is overruled.
-const WRITING: &str = "SET stockade.is_service = on; SET lock_timeout = '200ms';
+const WRITING: &str = "SET lock_timeout = '200ms';
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';";
 
 /// How many connections each kind of work may hold.

@@ -60,7 +60,3 @@ impl FeedEntry {
         Key::published(self.owner.clone(), self.warehouse.clone(), self.sku.clone())
     }
 }
-
-pub(super) fn to_lines(entries: &[FeedEntry]) -> String {
-    entries.iter().map(super::types::serialize).collect::<Vec<_>>().join("\n")
-}

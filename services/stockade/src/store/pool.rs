@@ -37,7 +37,7 @@ const PAGE_BYTES: usize = 8 << 20;
 /// The timeouts free the locks of a replica that freezes, which keepalives would not.
 const SESSION: &str = "SET idle_in_transaction_session_timeout = '3s'; SET tcp_user_timeout = '3s';
     SET client_connection_check_interval = '1s'; SET default_transaction_isolation = 'read committed';
-    SET jit = off; SET application_name = stockade;";
+    SET jit = off; SET application_name = stockade; SET stockade.is_service = on;";
 
 pub(super) const NOT_MIGRATED: &str =
     "its schema is missing or out of date: run `stockade migrate`";

@@ -3,9 +3,7 @@
 use std::{ops::ControlFlow, sync::Arc};
 
 use sqlx::{Row, postgres::PgRow};
-use stockade_core::{
-    EventId, Holders, HoldersKey, Item, Key, Kind, Rank, Record, ReservationId, Standing, Time,
-};
+use stockade_core::{EventId, Item, Key, Kind, Record, Time};
 use uuid::Uuid;
 
 use super::{
@@ -138,42 +136,5 @@ impl Lease<'_> {
     pub async fn lockers(&mut self, keys: &[Key]) -> Result<Vec<Option<String>>> {
         let query = by_keys(include_str!("lockers.sql"), keys);
         Ok(self.all(query).await?.into_iter().map(|(locker,)| locker).collect())
-    }
-
-    pub async fn holders(&mut self, keys: &[HoldersKey]) -> Result<Vec<Holders>> {
-        let query = sqlx::query(
-            "SELECT k.n, h.standing, h.create_time, h.reservation_id
-             FROM unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::text[], $6::bigint[])
-                  WITH ORDINALITY k (owner, sku, warehouse, location, batch, most, n),
-             LATERAL (SELECT * FROM stockade.holds
-                      WHERE stockade.sku_key(owner_id, sku_id) = stockade.sku_key(k.owner, k.sku)
-                        AND stockade.place_key(warehouse_id, location_id, batch_no)
-                          = stockade.place_key(k.warehouse, k.location, k.batch)
-                        AND (owner_id, sku_id, warehouse_id, location_id, batch_no)
-                          = (k.owner, k.sku, k.warehouse, k.location, k.batch) AND standing > 0
-                      ORDER BY standing DESC, create_time DESC FETCH FIRST (k.most) ROWS WITH TIES) h",
-        )
-        .bind(column(keys, |key| key.item.owner_id.as_str()))
-        .bind(column(keys, |key| key.item.sku_id.as_str()))
-        .bind(column(keys, |key| key.item.warehouse_id.as_str()))
-        .bind(column(keys, |key| key.place.0.as_str()))
-        .bind(column(keys, |key| key.place.1.as_str()))
-        .bind(column(keys, |key| i64::from(key.limit)));
-        let mut pages = vec![Holders::default(); keys.len()];
-        for (number, standing, At(time), id) in self.all::<(i64, i16, At, String)>(query).await? {
-            let index = usize::try_from(number - 1).unwrap_or_default();
-            let page = &mut pages[index];
-            page.reservation_ids.push(ReservationId::trusted(&id));
-            // The page has every holder of the last one's standing and time, whatever their ids.
-            if page.reservation_ids.len() == keys[index].limit as usize {
-                let standing = if standing == Standing::Expiring as i16 {
-                    Standing::Expiring
-                } else {
-                    Standing::Firm
-                };
-                page.cut_at = Some(Rank(standing, time, ReservationId::default()));
-            }
-        }
-        Ok(pages)
     }
 }

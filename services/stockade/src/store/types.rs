@@ -1,5 +1,6 @@
 //! Core types as PostgreSQL's.
 
+use serde::Serialize;
 use sqlx::{
     Decode, Encode, Postgres, Type,
     encode::IsNull,
@@ -38,6 +39,39 @@ impl Decode<'_, Postgres> for At {
     }
 }
 
+/// Values as `text`, one line of JSON each, written straight into the statement's buffer.
+pub struct JsonLines<'a, T>(pub &'a [T]);
+
+impl<'a, T> JsonLines<'a, T> {
+    pub fn one(value: &'a T) -> Self {
+        Self(std::slice::from_ref(value))
+    }
+}
+
+impl<T> Type<Postgres> for JsonLines<'_, T> {
+    fn type_info() -> PgTypeInfo {
+        <str as Type<Postgres>>::type_info()
+    }
+}
+
+impl<T> PgHasArrayType for JsonLines<'_, T> {
+    fn array_type_info() -> PgTypeInfo {
+        <&str>::array_type_info()
+    }
+}
+
+impl<T: Serialize> Encode<'_, Postgres> for JsonLines<'_, T> {
+    fn encode_by_ref(&self, buffer: &mut PgArgumentBuffer) -> Result<IsNull, BoxDynError> {
+        for (index, value) in self.0.iter().enumerate() {
+            if index > 0 {
+                buffer.push(b'\n');
+            }
+            serde_json::to_writer(&mut **buffer, value)?;
+        }
+        Ok(IsNull::No)
+    }
+}
+
 pub fn kind_name(kind: Kind) -> &'static str {
     match kind {
         Kind::Item => "item",
@@ -70,6 +104,6 @@ pub fn column<'a, R, T>(rows: &'a [R], of: impl Fn(&'a R) -> T) -> Vec<T> {
     rows.iter().map(of).collect()
 }
 
-pub fn serialize(value: &impl serde::Serialize) -> String {
+pub fn serialize(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("records have only string keys")
 }

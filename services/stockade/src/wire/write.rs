@@ -17,13 +17,13 @@ pub trait Write: Message + Name + Default {
     /// The common fields; the caller's own are left for the handler.
     fn origin(&self) -> Result<Origin>;
     fn command(&self) -> Result<Command>;
-    /// The warehouses that the request names.
-    fn warehouses(&self) -> Vec<&str>;
+    /// The warehouses that the request names, which `command` has checked to be ids.
+    fn warehouses(&self) -> impl Iterator<Item = &String>;
 
     /// The same for a retry, however the client ordered the fields.
-    fn fingerprint(&self) -> i64 {
+    fn fingerprint(&self) -> u64 {
         let seed = xxhash_rust::xxh3::xxh3_64(Self::NAME.as_bytes());
-        xxhash_rust::xxh3::xxh3_64_with_seed(&self.encode_to_vec(), seed).cast_signed()
+        xxhash_rust::xxh3::xxh3_64_with_seed(&self.encode_to_vec(), seed)
     }
 }
 
@@ -52,8 +52,8 @@ macro_rules! write_call {
                 $command(self).map(Into::into)
             }
 
-            fn warehouses(&self) -> Vec<&str> {
-                vec![$(&self.$warehouse),*]
+            fn warehouses(&self) -> impl Iterator<Item = &String> {
+                [$(&self.$warehouse),*].into_iter()
             }
         }
     };

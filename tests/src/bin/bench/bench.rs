@@ -90,6 +90,13 @@ impl Bench {
         self.figures.borrow_mut().insert(name.into(), figure);
     }
 
+    /// A replica in service: [`Bench::site`], where each item has since been written once.
+    pub async fn running_site(&self, stocked: Stocked) -> Result<Site<'_>> {
+        let site = self.site(stocked).await?;
+        site.break_in(stocked).await?;
+        Ok(site)
+    }
+
     /// A new replica on a new copy of the stocked database, with an empty Redis.
     pub async fn site(&self, stocked: Stocked) -> Result<Site<'_>> {
         if !self.templates.borrow().contains(&stocked) {

@@ -12,9 +12,10 @@ use stockade_tests::harness::{self, OWNER, Replica, WAREHOUSE};
 use tokio::time::{sleep, timeout};
 
 use crate::{
-    bench::Bench,
+    bench::{Bench, Stocked},
     link::Call,
     load::{Load, Measured, Turn},
+    requests::{location, receive, sku},
     usage::{Cpu, resident_mib},
 };
 
@@ -59,6 +60,19 @@ impl<'a> Site<'a> {
     pub async fn prepare(&self, calls: u64, next: impl Fn(Turn) -> Call) -> Result<()> {
         self.bench.report.step("preparing");
         Load::exactly(&self.replica, calls).run(next).await?;
+        self.drain().await.map(drop)
+    }
+
+    /// Writes each item once, as a replica that has been in service has. An item's first write on a
+    /// new replica has to read it, and PostgreSQL logs each page whole after the copy's checkpoint.
+    pub async fn break_in(&self, Stocked { items, .. }: Stocked) -> Result<()> {
+        self.bench.report.step("writing each item once");
+        let receipts = Load::exactly(&self.replica, items.div_ceil(1000)).callers(4);
+        let receipts = receipts.run(|turn| {
+            let part = turn.index * 1000..items.min((turn.index + 1) * 1000);
+            receive(turn, part.map(|n| (sku(n), location(0))))
+        });
+        receipts.await?;
         self.drain().await.map(drop)
     }
 

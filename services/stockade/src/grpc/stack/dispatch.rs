@@ -63,7 +63,9 @@ pub fn to(mut services: Services) -> impl Next {
         let answer = match exchange.method.target {
             Target::Api(route) => {
                 let app = services.app.clone();
-                return handle(app, route, exchange, services.receive_timeout).left_future();
+                // Each stage and the runtime would otherwise copy this large future as they wrap it.
+                return Box::pin(handle(app, route, exchange, services.receive_timeout))
+                    .left_future();
             }
             Target::Health => services.health.call(exchange.request),
             Target::Reflection => services.reflection.call(exchange.request),

@@ -74,7 +74,7 @@ async fn probe(
 pub async fn watch(bench: &Bench) -> Result<()> {
     let unwatched = Skew::Spread.usual(bench).await?;
     let items = bench.spread().items;
-    let site = bench.site(bench.spread()).await?;
+    let site = bench.running_site(bench.spread()).await?;
     let mut stream = site.replica.send(requests::watch()).await?;
     stream.message().await?;
 

@@ -46,6 +46,7 @@ macro_rules! scenarios {
 scenarios! {
     Headline "hot" reserve::hot; "AuthorizeReservation on one SKU"
     Headline "spread" reserve::spread; "AuthorizeReservation across 100,000 SKUs"
+    Usual "spread-cold" reserve::spread_cold; "spread, on a replica that has just started"
     Usual "hot-uuid" reserve::with_uuids, Skew::Hot; "hot, with random request ids and a biz_no"
     Usual "spread-uuid" reserve::with_uuids, Skew::Spread; "spread, with the same"
     Usual "textbook" reserve::against_textbook; "hot and spread beside a transaction a request"

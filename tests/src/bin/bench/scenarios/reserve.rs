@@ -55,7 +55,7 @@ impl Skew {
 
     async fn measure(self, bench: &Bench, call: fn(Turn, String) -> Call) -> Result<Measured> {
         let stocked = self.stocked(bench);
-        let site = bench.site(stocked).await?;
+        let site = bench.running_site(stocked).await?;
         let next = |turn| call(turn, any_sku(stocked.items));
         let measured = site.measure_writes(&site.load(), next).await?;
         site.verify().await?;
@@ -136,15 +136,32 @@ pub async fn two_replicas(bench: &Bench) -> Result<()> {
     site.verify().await
 }
 
+/// Nearly every item is being written for the first time, so the replica has to read it first.
+pub async fn spread_cold(bench: &Bench) -> Result<()> {
+    let items = bench.spread().items;
+    let tuned = baseline::best_sql(bench, Design::Tuned, items).await?;
+    let site = bench.site(bench.spread()).await?;
+    let measured =
+        site.measure_writes(&site.load(), |turn| reserve(turn, [any_sku(items)])).await?;
+    let row = Row::rate("Reservations on a new replica", &measured).against(&tuned, Target::None);
+    bench.report.add(row.workload(Skew::Spread.workload(bench)));
+    site.verify().await
+}
+
 pub async fn lone(bench: &Bench) -> Result<()> {
     let items = bench.spread().items;
     let textbook = baseline::sql(bench, Design::Textbook, items, 1).await?;
     let site = bench.site(bench.spread()).await?;
     let load = site.load().callers(1);
-    let measured = site.measure_writes(&load, |turn| reserve(turn, [any_sku(items)])).await?;
-    let row = Row::rate("Reservations of a lone caller", &measured);
-    let workload = format!("{} SKUs, uniform; 1 caller", grouped(items as f64));
-    bench.report.add(row.against(&textbook, Target::AtLeast(1.0)).workload(workload));
+    let measure = async |name, target| {
+        let measured = site.measure_writes(&load, |turn| reserve(turn, [any_sku(items)])).await?;
+        let workload = format!("{} SKUs, uniform; 1 caller", grouped(items as f64));
+        bench.report.add(Row::rate(name, &measured).against(&textbook, target).workload(workload));
+        anyhow::Ok(())
+    };
+    measure("Reservations of a lone caller, on a new replica", Target::None).await?;
+    site.break_in(bench.spread()).await?;
+    measure("Reservations of a lone caller", Target::AtLeast(1.0)).await?;
     site.verify().await
 }
 
@@ -163,7 +180,7 @@ pub async fn sold_out(bench: &Bench) -> Result<()> {
 pub async fn order_flow(bench: &Bench) -> Result<()> {
     let orders = Orders::new(bench);
     let tuned = baseline::best_sql(bench, Design::Tuned, orders.stocked.items).await?;
-    let site = bench.site(orders.stocked).await?;
+    let site = bench.running_site(orders.stocked).await?;
     let measured = site.measure_writes(&site.load(), |turn| orders.next(turn)).await?;
     bench.report.add(orders.row("Order flow", &measured).against(&tuned, Target::AtLeast(1.5)));
     site.verify().await

@@ -148,7 +148,7 @@ pub async fn memory(bench: &Bench) -> Result<()> {
 pub async fn ten_times(bench: &Bench) -> Result<()> {
     let usual = Skew::Spread.usual(bench).await?;
     let items = million(bench).items;
-    let site = bench.site(million(bench)).await?;
+    let site = bench.running_site(million(bench)).await?;
     let measure = async |changes: u64| {
         let one_line = |turn| reserve(turn, [any_sku(items)]);
         let row = Row::rate("Reservations", &site.measure_writes(&site.load(), one_line).await?);

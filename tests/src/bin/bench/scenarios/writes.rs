@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// How many things are prepared for each second of a write that uses them up.
-const PREPARED_PER_SECOND: u64 = 12_000;
+const PREPARED_PER_SECOND: u64 = 16_000;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Write {
@@ -42,7 +42,7 @@ pub enum Write {
 pub async fn measure(bench: &Bench, write: Write) -> Result<()> {
     let reservations = Skew::Spread.usual(bench).await?;
     let items = bench.spread().items;
-    let site = bench.site(bench.spread()).await?;
+    let site = bench.running_site(bench.spread()).await?;
     let mut load = site.load();
     if let Some(prepare) = write.preparation() {
         let calls = items.min(PREPARED_PER_SECOND * bench.options.seconds);

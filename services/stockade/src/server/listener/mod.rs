@@ -1,5 +1,7 @@
 //! Accepts gRPC connections, and serves each until it ages out or the replica stops.
 
+mod socket;
+
 use std::{
     io,
     pin::pin,
@@ -18,8 +20,9 @@ use tokio::{
     net::{TcpListener, TcpStream},
     time::{sleep, timeout},
 };
-use tokio_util::{io::InspectReader, sync::CancellationToken, task::TaskTracker};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
+use self::socket::Socket;
 use super::{Settings, security::Tls};
 use crate::grpc::stack::{LONGEST_CALL, Stack};
 
@@ -109,9 +112,7 @@ impl Listener {
         stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     ) -> anyhow::Result<()> {
         let received = Arc::new(AtomicUsize::new(0));
-        let counter = received.clone();
-        let stream =
-            InspectReader::new(stream, move |bytes| _ = counter.fetch_add(bytes.len(), Relaxed));
+        let stream = Socket { stream, received: received.clone() };
         // hyper would wait for the preface for ever, and pings only after it.
         let silent = async {
             sleep(self.handshake_timeout).await;
