@@ -1,5 +1,6 @@
 //! Tokens: what each may do, what it may see, and how it comes and goes.
 
+mod http_port;
 mod leaks;
 mod table;
 mod tokens;

@@ -1,5 +1,6 @@
 //! Serves a replica over gRPC and HTTP until it is told to stop, and then stops it in order.
 
+mod http_port;
 mod listener;
 mod probes;
 mod reload;
@@ -48,8 +49,8 @@ pub async fn run(
     let mut readiness = Readiness { progress: app.progress.clone(), draining: draining.clone() };
     let health = HealthReporter::new();
     tasks.spawn(readiness.clone().report_to(health.clone()).await);
-    let probes = probes::http(readiness.clone(), app.tiers.metrics.clone());
-    tasks.spawn(async { drop(axum::serve(http, probes).await) });
+    let routes = http_port::routes(readiness.clone(), app.tiers.metrics.clone());
+    tasks.spawn(http_port::serve(http, routes, settings.limits.receive_timeout));
     tasks.spawn(async move {
         readiness.becomes(true).await;
         on_ready(address);

@@ -1,15 +1,14 @@
-//! Tells load balancers and monitors how the replica is: over HTTP, and through `grpc.health.v1`.
+//! Knows whether the replica is ready, and says so through `grpc.health.v1`.
 //!
 //! It is ready while it reaches the primary and is not shutting down. Redis has no say.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::collections::BTreeSet;
 
-use axum::{Router, http::StatusCode, routing::get};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tonic_health::{ServingStatus, server::HealthReporter};
 
-use crate::{feed::Progress, grpc::ROUTES, metrics::Metrics};
+use crate::{feed::Progress, grpc::ROUTES};
 
 #[derive(Clone)]
 pub struct Readiness {
@@ -18,7 +17,7 @@ pub struct Readiness {
 }
 
 impl Readiness {
-    fn is_ready(&self) -> bool {
+    pub fn is_ready(&self) -> bool {
         self.progress.borrow().is_connected && !self.draining.is_cancelled()
     }
 
@@ -52,21 +51,4 @@ async fn report(health: &HealthReporter, status: ServingStatus) {
     for service in services.chain([""]).collect::<BTreeSet<_>>() {
         health.set_service_status(service, status).await;
     }
-}
-
-pub fn http(readiness: Readiness, metrics: Arc<Metrics>) -> Router {
-    let ready = async move || {
-        if readiness.is_ready() {
-            (StatusCode::OK, "ready\n")
-        } else if readiness.draining.is_cancelled() {
-            (StatusCode::SERVICE_UNAVAILABLE, "shutting down\n")
-        } else {
-            (StatusCode::SERVICE_UNAVAILABLE, "the primary is out of reach, or not migrated\n")
-        }
-    };
-    let text_format = [(http::header::CONTENT_TYPE, prometheus::TEXT_FORMAT)];
-    Router::new()
-        .route("/metrics", get(async move || (text_format, metrics.render())))
-        .route("/livez", get(async || "alive\n"))
-        .route("/readyz", get(ready))
 }
