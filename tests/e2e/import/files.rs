@@ -119,3 +119,22 @@ async fn a_small_file_finds_its_items_in_a_large_warehouse() {
     );
     site.finish().await;
 }
+
+#[tokio::test]
+async fn the_refusals_that_a_dry_run_leaves_bind_no_later_run() {
+    let site = Site::start().await;
+    site.applies("sku,qty\nX,1\n", "", 1, 0).await;
+    let delivery = |batch, expiry| format!("sku,qty,lot,expiry\nX,5,{batch},{expiry}\n");
+    for batch in ["L1", "L2"] {
+        site.import(delivery(batch, "2099-01-01"), "--dry-run").await.success();
+    }
+    let refusals = "SELECT count(*) FROM stockade.answers WHERE is_refusal";
+    assert_eq!(site.stack.postgres().number(refusals).await, 2);
+    assert_eq!(site.books().await, ["X=1@1"]);
+
+    site.applies(delivery("L1", "2099-01-01"), "", 1, 0).await;
+    site.applies(delivery("L2", "2099-12-31"), "", 1, 0).await;
+
+    assert_eq!(site.books().await, ["X=11@3"]);
+    site.finish().await;
+}

@@ -142,7 +142,8 @@ async fn judge(
 }
 
 /// The service remembers the expiry of a batch that has sold out, but no read shows it. So offer
-/// it the rows in a receipt whose last line cannot succeed, and see which refusal comes.
+/// it the rows in a receipt whose last line cannot succeed, and see which refusal comes. It is
+/// stored under an id that is never used again, so it binds no later run.
 async fn probe_expiries(job: &Job<'_>, rows: &[Row], report: &mut Report) -> anyhow::Result<()> {
     let mut suspects: Vec<_> = rows.chunks(limits::LINES - 1).collect();
     while let Some(rows) = suspects.pop() {
