@@ -5,7 +5,7 @@ use jiff::tz::TimeZone;
 use tonic::{Response, Status};
 use uuid::Uuid;
 
-use super::{connection::Service, sheet::date};
+use super::{api::Service, sheet::date};
 use crate::settings::duration;
 
 #[derive(Args)]

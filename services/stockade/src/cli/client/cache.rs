@@ -8,8 +8,8 @@ use stockade_api::v1::{
 
 use super::{
     Group,
+    api::{Admin, Api, FULL_PAGE},
     arguments::{Justification, Limit, Selection, wire_duration},
-    connection::{Admin, Api, FULL_PAGE},
     output::{Output, grid, table},
     tables::{self, cells},
 };

@@ -4,8 +4,8 @@ use clap::{Args, Subcommand, ValueEnum};
 use stockade_api::v1::{DeliveryState, ListSyncEventsRequest, RetrySyncEventsRequest};
 
 use super::{
+    api::{Admin, Api, FULL_PAGE},
     arguments::{Justification, Limit, Selection},
-    connection::{Admin, Api, FULL_PAGE},
     output::Output,
 };
 

@@ -4,8 +4,8 @@ use clap::Args;
 use stockade_api::v1::{ExplainStockRequest, ExplainStockResponse};
 
 use super::{
+    api::{Admin, Api},
     arguments::Item,
-    connection::{Admin, Api},
     output::{Output, grid, printable},
     tables::{cells, controls, time, words},
 };

@@ -14,8 +14,8 @@ use indicatif::ProgressBar;
 use stockade_api::v1::ListStockRequest;
 
 use super::{
+    api::{Api, FULL_PAGE, Inventory},
     arguments::Place,
-    connection::{Api, FULL_PAGE, Inventory},
     output::{Output, write_error},
     sheet::{COLUMNS, date, guard},
 };

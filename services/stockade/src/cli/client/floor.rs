@@ -4,8 +4,8 @@ use clap::{Args, Subcommand};
 use stockade_api::v1::{AdjustLine, CountLine, MoveLine, ReceiveLine};
 
 use super::{
+    api::{Api, Warehouse},
     arguments::{Item, Paperwork, Place, Position, wire_time, write_request},
-    connection::{Api, Warehouse},
     output::Output,
     tables::{affected, outcome},
 };

@@ -1,5 +1,6 @@
 //! The commands that work on a running service, and only through its gRPC API.
 
+mod api;
 mod arguments;
 mod cache;
 mod connection;
@@ -20,7 +21,8 @@ mod watch;
 use clap::{Args, Subcommand};
 
 use self::{
-    connection::{Api, Connection},
+    api::Api,
+    connection::Connection,
     output::{Output, ReaderLeft},
 };
 
@@ -84,7 +86,7 @@ impl<T: Args> Client<T> {
         self,
         command: impl AsyncFnOnce(T, &Api, Output) -> anyhow::Result<()>,
     ) -> anyhow::Result<()> {
-        let api = self.connection.open().await?;
+        let api = Api::connect(&self.connection).await?;
         match Box::pin(command(self.arguments, &api, self.output)).await {
             Err(error) if error.is::<ReaderLeft>() => Ok(()),
             result => result,

@@ -13,7 +13,7 @@ use futures_util::{Stream, TryStreamExt};
 use prost::Name;
 use prost_reflect::{DescriptorPool, DynamicMessage, SerializeOptions};
 
-use super::connection::CallError;
+use super::api::CallError;
 
 static API: LazyLock<DescriptorPool> = LazyLock::new(|| {
     DescriptorPool::decode(stockade_api::DESCRIPTORS).expect("the build wrote valid descriptors")

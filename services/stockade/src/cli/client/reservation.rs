@@ -8,8 +8,8 @@ use stockade_api::v1::{
 
 use super::{
     Group,
+    api::{Api, FULL_PAGE, Inventory},
     arguments::{Limit, Owner, Paperwork, Place, wire_duration, write_request},
-    connection::{Api, FULL_PAGE, Inventory},
     output::{Output, grid, printable, table},
     tables::{affected, cells, outcome},
 };

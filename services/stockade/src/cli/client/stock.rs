@@ -8,8 +8,8 @@ use stockade_api::v1::{
 
 use super::{
     Group,
+    api::{Api, FULL_PAGE, Inventory, Warehouse},
     arguments::{Item, Limit, Owner, Place, Selection, wire_duration, wire_time},
-    connection::{Api, FULL_PAGE, Inventory, Warehouse},
     floor,
     output::{Output, printable, table},
     tables::{time, words},

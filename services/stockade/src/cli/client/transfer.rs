@@ -4,8 +4,8 @@ use clap::{Args, Subcommand};
 use stockade_api::v1::{DispatchLine, GetTransferRequest, ReceiveTransferLine, Transfer};
 
 use super::{
+    api::{Api, Warehouse},
     arguments::{Owner, Paperwork, Place, write_request},
-    connection::{Api, Warehouse},
     output::{Output, grid, printable},
     tables::{cells, outcome},
 };

@@ -6,8 +6,8 @@ use indicatif::ProgressBar;
 use stockade_api::v1::{VerifyLedgerRequest, VerifyLedgerResponse};
 
 use super::{
+    api::{Admin, Api},
     arguments::Selection,
-    connection::{Admin, Api},
     output::{Output, table},
 };
 

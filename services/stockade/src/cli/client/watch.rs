@@ -13,7 +13,7 @@ use stockade_api::v1::{WatchChangesRequest, WatchChangesResponse};
 use tempfile::NamedTempFile;
 
 use super::{
-    connection::{Api, CallError, Inventory},
+    api::{Api, CallError, Inventory},
     output::{Output, print, printable, to_json},
     tables::{time, words},
 };

@@ -18,7 +18,7 @@ use super::{
     sorter::Tape,
 };
 use crate::cli::client::{
-    connection::{CallError, Warehouse},
+    api::{CallError, Warehouse},
     sheet::{Problem, Row, date},
 };
 

@@ -9,7 +9,7 @@ use stockade_core::{BatchNo, LocationId, Place, Quantity, QuantityError, SkuId, 
 
 use super::Job;
 use crate::cli::client::{
-    connection::{CallError, Inventory},
+    api::{CallError, Inventory},
     sheet::date,
 };
 

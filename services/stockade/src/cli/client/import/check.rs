@@ -17,7 +17,7 @@ use super::{
     sorter::{Sorter, Tape},
 };
 use crate::cli::client::{
-    connection::{FULL_PAGE, Inventory},
+    api::{FULL_PAGE, Inventory},
     sheet::Row,
 };
 

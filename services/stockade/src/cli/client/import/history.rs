@@ -11,7 +11,7 @@ use super::{
     books::{Books, Point, place},
 };
 use crate::cli::client::{
-    connection::{FULL_PAGE, Inventory},
+    api::{FULL_PAGE, Inventory},
     sheet::{Row, date},
 };
 

@@ -21,8 +21,8 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use self::{report::Report, sorter::Sorter};
 use super::{
+    api::Api,
     arguments::{Operator, Place},
-    connection::Api,
     output::{Output, printable},
     sheet::{Dialect, Row, Sheet},
 };
