@@ -25,7 +25,7 @@ impl Tokens {
         self.0.path().join("tokens.yaml")
     }
 
-    async fn run(&self, arguments: &str) -> Ran {
+    pub async fn run(&self, arguments: &str) -> Ran {
         let arguments = arguments.split_whitespace();
         run(stockade().env("STOCKADE_TOKENS_FILE", self.path()).arg("token").args(arguments)).await
     }

@@ -3,6 +3,7 @@
 use stockade_tests::harness::*;
 
 use super::{assert_says, cli, command};
+use crate::access::Tokens;
 
 #[tokio::test]
 async fn no_secret_shows_in_help_or_errors() {
@@ -60,6 +61,29 @@ async fn an_outcome_that_stays_unknown_gives_the_id_that_settles_it() {
     cli(&a, &format!("stock receive X 5 {advice}")).await.success();
 
     assert_eq!(a.stock("X").await, (5, 0, 5));
+    stack.finish().await;
+}
+
+#[tokio::test]
+async fn a_retry_that_is_turned_away_leaves_the_outcome_unknown() {
+    let tokens = Tokens::new();
+    let token = tokens.create("dock --role warehouse --all-owners --all-warehouses").await;
+    let stack = tokens.stack().await.without_redis().start().await;
+    let (a, dock) = (stack.replica(0), stack.replica(0).with_token(Some(&token)));
+    let proxy = Proxy::start(a.address()).await;
+    let mut write = command(&a, "stock receive X 5 --request-id r-1");
+    write.env("STOCKADE_ENDPOINT", proxy.address().to_string()).env("STOCKADE_TOKEN", &token);
+
+    proxy.hold_replies();
+    let (ran, ()) = tokio::join!(run(&mut write), async {
+        eventually("it is applied", async || a.send(get_stock("X")).await.is_ok()).await;
+        tokens.run("revoke dock").await.success();
+        eventually("it is revoked", async || dock.send(display("X")).await.is_err()).await;
+        proxy.cut();
+        proxy.heal();
+    });
+
+    assert_says(&ran.failure(), &["UNAUTHENTICATED", "may have been applied", "--request-id r-1"]);
     stack.finish().await;
 }
 

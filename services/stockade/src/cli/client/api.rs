@@ -58,7 +58,7 @@ impl<C: Clone> Service<C> {
         method: impl AsyncFn(&mut C, Q) -> Result<Response<A>, Status>,
         request: Q,
     ) -> Result<A, CallError> {
-        let mut give_up = None;
+        let (mut give_up, mut was_unknown) = (None, false);
         let backoff = ExponentialBuilder::new()
             .with_min_delay(Duration::from_millis(100))
             .with_max_delay(Duration::from_secs(2))
@@ -67,18 +67,19 @@ impl<C: Clone> Service<C> {
         let attempt = || async {
             method(&mut self.client.clone(), request.clone()).await.map_err(CallError::from)
         };
-        attempt
+        let answer = attempt
             .retry(backoff)
             .when(|error| {
+                was_unknown |= error.outcome_unknown();
                 error.may_pass()
                     && Instant::now() < *give_up.get_or_insert(Instant::now() + self.patience)
             })
             .adjust(|error, delay| {
-                delay.max(error.0.get_details_retry_info().and_then(|info| info.retry_delay))
+                delay.max(error.status.get_details_retry_info().and_then(|info| info.retry_delay))
             })
-            .await
-            .map(Response::into_inner)
-            .map_err(|error| CallError(error.0, self.advice))
+            .await;
+        let advice = self.advice;
+        answer.map(Response::into_inner).map_err(|error| CallError { advice, was_unknown, ..error })
     }
 
     /// Every page of a list, each fetched when it is asked for.
@@ -131,20 +132,32 @@ paged! {
 
 /// A call that the service refused or did not answer.
 #[derive(Debug, thiserror::Error)]
-pub struct CallError(Status, &'static str);
+pub struct CallError {
+    status: Status,
+    advice: &'static str,
+    /// The outcome of some attempt was unknown.
+    was_unknown: bool,
+}
 
 impl CallError {
     pub fn reason(&self) -> Option<ErrorReason> {
         ErrorReason::from_str_name(&format!(
             "ERROR_REASON_{}",
-            self.0.get_details_error_info()?.reason
+            self.status.get_details_error_info()?.reason
         ))
     }
 
     /// Whether a write may have been applied all the same. tonic reports a broken connection as `Unknown`.
     pub fn outcome_unknown(&self) -> bool {
         use Code::{Cancelled, DeadlineExceeded, Internal, Unavailable, Unknown};
-        matches!(self.0.code(), Unavailable | DeadlineExceeded | Cancelled | Internal | Unknown)
+        match self.status.code() {
+            Unavailable | DeadlineExceeded | Cancelled | Internal | Unknown => true,
+            // These come before the stored answer is looked for, so they settle no earlier attempt.
+            Code::ResourceExhausted | Code::Unauthenticated | Code::PermissionDenied => {
+                self.was_unknown
+            }
+            _ => false,
+        }
     }
 
     /// Whether the same call may get another answer later.
@@ -155,20 +168,20 @@ impl CallError {
 
 impl From<Status> for CallError {
     fn from(status: Status) -> Self {
-        Self(status, "")
+        Self { status, advice: "", was_unknown: false }
     }
 }
 
 impl fmt::Display for CallError {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}", printable(self.0.message()))?;
-        if let Some(info) = self.0.get_details_error_info() {
+        write!(formatter, "{}", printable(self.status.message()))?;
+        if let Some(info) = self.status.get_details_error_info() {
             return write!(formatter, " ({})", printable(&info.reason));
         }
         // For a broken connection the message says little; the innermost cause says more.
-        if let Some(cause) = anyhow::Chain::new(&self.0).skip(1).last() {
+        if let Some(cause) = anyhow::Chain::new(&self.status).skip(1).last() {
             write!(formatter, ": {}", printable(&cause.to_string()))?;
         }
-        write!(formatter, " ({:?}){}", self.0.code(), self.1)
+        write!(formatter, " ({:?}){}", self.status.code(), self.advice)
     }
 }
