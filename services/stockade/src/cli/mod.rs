@@ -2,6 +2,7 @@
 
 mod client;
 mod dev;
+mod replacement;
 mod serve;
 mod token;
 

@@ -12,7 +12,10 @@ use anyhow::{Context, ensure};
 use clap::{ArgGroup, Args, Subcommand};
 use stockade_core::{Label, OwnerId, WarehouseId};
 
-use super::client::output::{grid, print};
+use super::{
+    client::output::{grid, print},
+    replacement::{self, Replacement},
+};
 use crate::access::{
     Digest, Role,
     file::{Entry, Scope, TokensFile},
@@ -134,14 +137,12 @@ fn read(path: &Path) -> anyhow::Result<TokensFile> {
         .with_context(|| format!("cannot use the tokens file {}", path.display()))
 }
 
-/// Replaces the file in one step, so that a replica never reads half of it.
 fn edit(
     path: &Path,
     change: impl FnOnce(&mut Vec<Entry>) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
     let cannot_write = || format!("cannot write the tokens file {}", path.display());
-    // A symbolic link stays one.
-    let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+    let target = replacement::target(path)?;
     let folder = target.parent().with_context(cannot_write)?;
     // The folder is what is locked, since the file is replaced.
     let lock = File::open(folder).with_context(cannot_write)?;
@@ -155,14 +156,12 @@ fn edit(
     TokensFile::parse(text.as_bytes())?;
 
     let replace = || -> io::Result<()> {
-        let mut next = tempfile::NamedTempFile::new_in(folder)?;
+        let next = Replacement::of(&target, 0o600)?;
         if let Some(existing) = &existing {
-            fchown(next.as_file(), Some(existing.uid()), Some(existing.gid()))?;
-            next.as_file().set_permissions(existing.permissions())?;
+            fchown(next.file(), Some(existing.uid()), Some(existing.gid()))?;
         }
-        next.write_all(text.as_bytes())?;
-        next.as_file().sync_all()?;
-        next.persist(&target)?;
+        next.file().write_all(text.as_bytes())?;
+        next.finish()?;
         lock.sync_all()
     };
     replace().with_context(cannot_write)

@@ -1,9 +1,7 @@
 //! `stockade export`: a warehouse's positions as CSV that `import` reads.
 
 use std::{
-    fs::Permissions,
     io::{self, Write},
-    os::unix::fs::PermissionsExt,
     path::PathBuf,
 };
 
@@ -19,6 +17,7 @@ use super::{
     output::{Output, write_error},
     sheet::{COLUMNS, date, guard},
 };
+use crate::cli::replacement::Replacement;
 
 #[derive(Args)]
 pub struct Export {
@@ -37,22 +36,15 @@ pub async fn run(export: Export, api: &Api, output: Output) -> anyhow::Result<()
         return export.write(api, io::stdout(), &ProgressBar::hidden()).await;
     };
     let failure = || format!("cannot write {}", path.display());
-    // Renaming over a device or a link would replace it rather than write to it.
-    let existing = path.symlink_metadata().ok();
+    // A link such as /dev/stdout can lead to a file that is not meant to be replaced.
     ensure!(
-        existing.as_ref().is_none_or(std::fs::Metadata::is_file),
+        path.symlink_metadata().ok().is_none_or(|existing| existing.is_file()),
         "{} is not a plain file; leave it out and redirect the output",
         path.display()
     );
-    let permissions = existing.map_or(Permissions::from_mode(0o666), |file| file.permissions());
-    let file = tempfile::Builder::new()
-        .permissions(permissions)
-        .tempfile_in(path.with_file_name("."))
-        .with_context(failure)?;
-    export.write(api, file.as_file(), &ProgressBar::new_spinner()).await?;
-    file.as_file().sync_all().with_context(failure)?;
-    file.persist(path).with_context(failure)?;
-    Ok(())
+    let next = Replacement::of(path, 0o666).with_context(failure)?;
+    export.write(api, next.file(), &ProgressBar::new_spinner()).await?;
+    next.finish().with_context(failure)
 }
 
 impl Export {

@@ -10,13 +10,13 @@ use std::{
 use anyhow::Context;
 use clap::Args;
 use stockade_api::v1::{WatchChangesRequest, WatchChangesResponse};
-use tempfile::NamedTempFile;
 
 use super::{
     api::{Api, CallError, Inventory},
     output::{Output, print, printable, to_json},
     tables::{time, words},
 };
+use crate::cli::replacement::Replacement;
 
 const RECONNECT_PAUSE: Duration = Duration::from_millis(250);
 
@@ -139,10 +139,8 @@ fn load(path: &Path) -> io::Result<Option<String>> {
     Ok(Some(fs::read_to_string(path)?.trim().to_owned()).filter(|cursor| !cursor.is_empty()))
 }
 
-/// Replaces the file in one step, so that it never holds half a cursor.
 fn save(path: &Path, cursor: &str) -> io::Result<()> {
-    let mut file = NamedTempFile::new_in(path.with_file_name("."))?;
-    writeln!(file, "{cursor}")?;
-    file.persist(path)?;
-    Ok(())
+    let next = Replacement::of(path, 0o600)?;
+    writeln!(next.file(), "{cursor}")?;
+    next.finish()
 }
