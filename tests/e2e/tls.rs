@@ -1,11 +1,20 @@
-//! TLS and mutual TLS from callers, certificates that are swapped while it runs, and TLS to PostgreSQL.
+//! TLS and mutual TLS from callers, certificates that are swapped while it runs, and TLS to
+//! PostgreSQL and to a collector.
 
 use std::{fs, os::unix::fs::symlink};
 
+use opentelemetry_proto::tonic::collector::trace::v1::{
+    ExportTraceServiceRequest, ExportTraceServiceResponse,
+    trace_service_server::{TraceService, TraceServiceServer},
+};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use stockade::dev::TempFolder;
 use stockade_tests::harness::*;
-use tonic::transport::{Certificate, ClientTlsConfig, Identity};
+use tokio_util::sync::CancellationToken;
+use tonic::{
+    Request, Response, Status,
+    transport::{Certificate, ClientTlsConfig, Identity, ServerTlsConfig, server::TcpIncoming},
+};
 
 use crate::access::Tokens;
 
@@ -176,5 +185,41 @@ async fn verify_full_checks_the_authority_and_the_name_of_postgres() {
                     WHERE usename IS NOT NULL AND query <> '' AND pid <> pg_backend_pid() AND";
     assert!(postgres.number(&format!("{sessions} ssl")).await > 0);
     assert_eq!(postgres.number(&format!("{sessions} NOT ssl")).await, 0);
+    stack.finish().await;
+}
+
+/// Cancels its token when spans arrive.
+struct Collector(CancellationToken);
+
+#[tonic::async_trait]
+impl TraceService for Collector {
+    async fn export(
+        &self,
+        _: Request<ExportTraceServiceRequest>,
+    ) -> Result<Response<ExportTraceServiceResponse>, Status> {
+        self.0.cancel();
+        Ok(Response::new(ExportTraceServiceResponse::default()))
+    }
+}
+
+#[tokio::test]
+async fn traces_reach_a_collector_over_tls_when_its_address_has_no_scheme() {
+    let (authority, arrived) = (Authority::new("ours"), CancellationToken::new());
+    let issued = authority.issue("127.0.0.1");
+    let secret = Secret::mount(&issued, &authority);
+    let incoming = TcpIncoming::bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let stack = (Stack::builder().without_redis())
+        .env("OTEL_EXPORTER_OTLP_ENDPOINT", incoming.local_addr().unwrap().to_string())
+        .env("OTEL_BSP_SCHEDULE_DELAY", "50")
+        .env("SSL_CERT_FILE", secret.path("ca.crt"));
+    let tls = ServerTlsConfig::new().identity(Identity::from_pem(issued.0, issued.1));
+    let collector = tonic::transport::Server::builder().tls_config(tls).unwrap();
+    let service = TraceServiceServer::new(Collector(arrived.clone()));
+    tokio::spawn(collector.serve_with_incoming(service, incoming));
+    let stack = stack.start().await;
+
+    stack.replica(0).send(receive("X", 1)).await.unwrap();
+
+    eventually("spans arrive", async || arrived.is_cancelled()).await;
     stack.finish().await;
 }

@@ -38,9 +38,7 @@ impl Telemetry {
     /// background, and dropped when the collector cannot keep up.
     pub fn install(filter: &str) -> anyhow::Result<Self> {
         let is = |name, value| env::var(name).is_ok_and(|set| set.eq_ignore_ascii_case(value));
-        let endpoints = ["OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT"];
-        let endpoint =
-            endpoints.iter().find_map(|name| env::var(name).ok().filter(|url| !url.is_empty()));
+        let endpoint = exporter_setting("ENDPOINT");
         let is_off = is("OTEL_SDK_DISABLED", "true") || is("OTEL_TRACES_EXPORTER", "none");
         let provider =
             endpoint.filter(|_| !is_off).map(|endpoint| provider(&endpoint)).transpose()?;
@@ -82,9 +80,21 @@ impl Telemetry {
     }
 }
 
+/// The variable for traces, or else the one for every signal.
+fn exporter_setting(name: &str) -> Option<String> {
+    ["OTEL_EXPORTER_OTLP_TRACES", "OTEL_EXPORTER_OTLP"]
+        .iter()
+        .find_map(|prefix| env::var(format!("{prefix}_{name}")).ok().filter(|set| !set.is_empty()))
+}
+
 fn provider(endpoint: &str) -> anyhow::Result<SdkTracerProvider> {
+    let uses_tls = match endpoint.split_once("://") {
+        Some((scheme, _)) => scheme.eq_ignore_ascii_case("https"),
+        None => !exporter_setting("INSECURE").is_some_and(|set| set.eq_ignore_ascii_case("true")),
+    };
     let mut exporter = SpanExporter::builder().with_tonic();
-    if endpoint.starts_with("https:") {
+    // The exporter turns TLS on by the same rule, but left to itself trusts no authority.
+    if uses_tls {
         exporter = exporter.with_tls_config(ClientTlsConfig::new().with_native_roots());
     }
     let named = env::var("OTEL_SERVICE_NAME").is_ok()
