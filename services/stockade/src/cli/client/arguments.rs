@@ -2,6 +2,7 @@
 
 use clap::Args;
 use jiff::tz::TimeZone;
+use stockade_api::v1::ItemFilter;
 use tonic::{Response, Status};
 use uuid::Uuid;
 
@@ -56,6 +57,30 @@ pub struct Selection {
     /// Only this SKU
     #[arg(long)]
     pub sku: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Filter {
+    #[command(flatten)]
+    selection: Selection,
+    /// Only items with stock in this bin, aisle or zone
+    #[arg(long, value_name = "PREFIX")]
+    location_prefix: Option<String>,
+    /// Only items with stock of this batch
+    #[arg(long)]
+    batch: Option<String>,
+}
+
+impl From<Filter> for ItemFilter {
+    fn from(Filter { selection, location_prefix, batch }: Filter) -> Self {
+        Self {
+            owner_id: selection.owner,
+            warehouse_id: selection.warehouse,
+            sku_id: selection.sku,
+            location_prefix,
+            batch_no: batch,
+        }
+    }
 }
 
 #[derive(Args)]
@@ -137,6 +162,11 @@ impl Paperwork {
             }
         })
     }
+}
+
+/// The values of a flag that takes `N` each time that it is given.
+pub fn occurrences<const N: usize>(values: &[String]) -> impl Iterator<Item = [String; N]> {
+    values.as_chunks().0.iter().cloned()
 }
 
 /// Parses a duration for a request. Zero needs no unit.

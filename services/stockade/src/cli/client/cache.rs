@@ -2,14 +2,14 @@
 
 use clap::{ArgGroup, Args, Subcommand};
 use stockade_api::v1::{
-    ItemFilter, ItemRef, ListRepairsRequest, Repair, RepairCacheRequest, SetCacheControlsRequest,
+    ItemRef, ListRepairsRequest, Repair, RepairCacheRequest, SetCacheControlsRequest,
     WarmCacheRequest,
 };
 
 use super::{
     Group,
     api::{Admin, Api, FULL_PAGE},
-    arguments::{Justification, Limit, Selection, wire_duration},
+    arguments::{Filter, Justification, Limit, occurrences, wire_duration},
     output::{Output, grid, table},
     tables::{self, cells},
 };
@@ -35,13 +35,7 @@ pub enum Action {
 #[derive(Args)]
 pub struct Scope {
     #[command(flatten)]
-    selection: Selection,
-    /// Only items with stock in this bin, aisle or zone
-    #[arg(long, value_name = "PREFIX")]
-    location_prefix: Option<String>,
-    /// Only items with stock of this batch
-    #[arg(long)]
-    batch: Option<String>,
+    filter: Filter,
     /// Take at most this many items, the busiest first
     #[arg(long, value_name = "COUNT", default_value_t = 10_000, value_parser = clap::value_parser!(u32).range(1..))]
     max_items: u32,
@@ -90,11 +84,10 @@ pub async fn run(group: Group<Action>, api: &Api, output: Output) -> anyhow::Res
             output.list(api.admin.pages(Admin::list_repairs, request), limit.count).await
         }
         Action::Controls(controls) => {
-            let bypassed = controls.bypass.as_chunks().0.iter().cloned();
             let request = SetCacheControlsRequest {
                 reason: controls.why.reason,
                 operator_id: controls.why.operator.id,
-                bypass_items: bypassed
+                bypass_items: occurrences(&controls.bypass)
                     .map(|[owner_id, warehouse_id, sku_id]| ItemRef {
                         owner_id,
                         warehouse_id,
@@ -115,17 +108,10 @@ pub async fn run(group: Group<Action>, api: &Api, output: Output) -> anyhow::Res
 
 impl Scope {
     fn into_request(self) -> RepairCacheRequest {
-        let filter = ItemFilter {
-            owner_id: self.selection.owner,
-            warehouse_id: self.selection.warehouse,
-            sku_id: self.selection.sku,
-            location_prefix: self.location_prefix,
-            batch_no: self.batch,
-        };
         RepairCacheRequest {
             reason: self.why.reason,
             operator_id: self.why.operator.id,
-            filter: Some(filter),
+            filter: Some(self.filter.into()),
             max_items: self.max_items,
         }
     }

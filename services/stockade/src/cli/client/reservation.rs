@@ -9,7 +9,7 @@ use stockade_api::v1::{
 use super::{
     Group,
     api::{Api, FULL_PAGE, Inventory},
-    arguments::{Limit, Owner, Paperwork, Place, wire_duration, write_request},
+    arguments::{Limit, Owner, Paperwork, Place, occurrences, wire_duration, write_request},
     output::{Output, grid, printable, table},
     tables::{affected, cells, outcome},
 };
@@ -204,6 +204,15 @@ macro_rules! step {
     }};
 }
 
+/// Prints the reservation in a write's reply, and what the write did.
+macro_rules! show {
+    ($output:expr, $reply:expr) => {
+        $output.show(&$reply, |reply| {
+            [describe(reply.reservation.as_ref()), outcome(reply.outcome.as_ref())]
+        })
+    };
+}
+
 pub async fn run(group: Group<Action>, api: &Api, output: Output) -> anyhow::Result<()> {
     match group.action {
         Action::Get { reservation_id, owner } => {
@@ -215,23 +224,15 @@ pub async fn run(group: Group<Action>, api: &Api, output: Output) -> anyhow::Res
         Action::Authorize(authorize) => authorize.run(api, output).await,
         Action::Confirm(target) => {
             let reply = step!(api, target, confirm_reservation, ConfirmReservationRequest {});
-            output.show(&reply, |reply| {
-                [describe(reply.reservation.as_ref()), outcome(reply.outcome.as_ref())]
-            })
+            show!(output, reply)
         }
         Action::Extend(Extend { target, ttl }) => {
             let reply =
                 step!(api, target, extend_reservation, ExtendReservationRequest { ttl: Some(ttl) });
-            output.show(&reply, |reply| {
-                [describe(reply.reservation.as_ref()), outcome(reply.outcome.as_ref())]
-            })
+            show!(output, reply)
         }
         Action::Amend(Amend { target, line, constraints }) => {
-            let lines = line
-                .as_chunks()
-                .0
-                .iter()
-                .cloned()
+            let lines = occurrences(&line)
                 .map(|[id, sku, quantity]| constraints.line(Some(id), sku, quantity));
             let reply = step!(
                 api,
@@ -239,9 +240,7 @@ pub async fn run(group: Group<Action>, api: &Api, output: Output) -> anyhow::Res
                 amend_reservation,
                 AmendReservationRequest { lines: lines.collect() }
             );
-            output.show(&reply, |reply| {
-                [describe(reply.reservation.as_ref()), outcome(reply.outcome.as_ref())]
-            })
+            show!(output, reply)
         }
         Action::Commit(Commit {
             target,
@@ -250,7 +249,7 @@ pub async fn run(group: Group<Action>, api: &Api, output: Output) -> anyhow::Res
             batch,
             release_remainder,
         }) => {
-            let lines = line.as_chunks().0.iter().cloned().map(|[line_id, quantity]| CommitLine {
+            let lines = occurrences(&line).map(|[line_id, quantity]| CommitLine {
                 line_id,
                 quantity,
                 location_id: location.clone(),
@@ -262,26 +261,18 @@ pub async fn run(group: Group<Action>, api: &Api, output: Output) -> anyhow::Res
                 commit_reservation,
                 CommitReservationRequest { lines: lines.collect(), all, release_remainder }
             );
-            output.show(&reply, |reply| {
-                [describe(reply.reservation.as_ref()), outcome(reply.outcome.as_ref())]
-            })
+            show!(output, reply)
         }
         Action::Release(Release { target, part: Part { line, all }, allow_missing }) => {
-            let lines = line
-                .as_chunks()
-                .0
-                .iter()
-                .cloned()
-                .map(|[line_id, quantity]| ReleaseLine { line_id, quantity });
+            let lines =
+                occurrences(&line).map(|[line_id, quantity]| ReleaseLine { line_id, quantity });
             let reply = step!(
                 api,
                 target,
                 release_reservation,
                 ReleaseReservationRequest { lines: lines.collect(), all, allow_missing }
             );
-            output.show(&reply, |reply| {
-                [describe(reply.reservation.as_ref()), outcome(reply.outcome.as_ref())]
-            })
+            show!(output, reply)
         }
         Action::ShortPick(ShortPick { target, line_id, location, batch }) => {
             let reply = step!(
@@ -324,12 +315,7 @@ impl List {
 
 impl Authorize {
     async fn run(self, api: &Api, output: Output) -> anyhow::Result<()> {
-        let lines = self
-            .line
-            .as_chunks()
-            .0
-            .iter()
-            .cloned()
+        let lines = occurrences(&self.line)
             .map(|[sku, quantity]| self.constraints.line(None, sku, quantity));
         let request = write_request!(
             self.paperwork,
@@ -344,9 +330,7 @@ impl Authorize {
         );
         let reply =
             self.paperwork.send(&api.inventory, Inventory::authorize_reservation, request).await?;
-        output.show(&reply, |reply| {
-            [describe(reply.reservation.as_ref()), outcome(reply.outcome.as_ref())]
-        })
+        show!(output, reply)
     }
 }
 

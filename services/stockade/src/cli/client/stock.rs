@@ -2,14 +2,14 @@
 
 use clap::{ArgGroup, Args, Subcommand};
 use stockade_api::v1::{
-    DisplayStockRequest, Freshness, GetStockRequest, ListChangesRequest, ListLocksRequest,
-    ListStockRequest, Stock,
+    DisplayStockRequest, Freshness, GetStockRequest, ItemFilter, ListChangesRequest,
+    ListLocksRequest, ListStockRequest, Stock,
 };
 
 use super::{
     Group,
     api::{Api, FULL_PAGE, Inventory, Warehouse},
-    arguments::{Item, Limit, Owner, Place, Selection, wire_duration, wire_time},
+    arguments::{Filter, Item, Limit, Owner, Place, wire_duration, wire_time},
     floor,
     output::{Output, printable, table},
     tables::{time, words},
@@ -53,13 +53,7 @@ pub struct Display {
 #[derive(Args)]
 pub struct List {
     #[command(flatten)]
-    selection: Selection,
-    /// Only items with stock in this bin, aisle or zone
-    #[arg(long, value_name = "PREFIX")]
-    location_prefix: Option<String>,
-    /// Only items with stock of this batch
-    #[arg(long)]
-    batch: Option<String>,
+    filter: Filter,
     #[command(flatten)]
     limit: Limit,
 }
@@ -133,13 +127,15 @@ pub async fn run(group: Group<Action>, api: &Api, output: Output) -> anyhow::Res
                 [describe(reply.stock.as_ref()), reply.freshness.iter().map(provenance).collect()]
             })
         }
-        Action::List(List { selection, location_prefix, batch, limit }) => {
+        Action::List(List { filter, limit }) => {
+            let ItemFilter { owner_id, warehouse_id, sku_id, location_prefix, batch_no } =
+                filter.into();
             let request = ListStockRequest {
-                owner_id: selection.owner,
-                warehouse_id: selection.warehouse,
-                sku_id: selection.sku,
+                owner_id,
+                warehouse_id,
+                sku_id,
                 location_prefix,
-                batch_no: batch,
+                batch_no,
                 page_size: FULL_PAGE,
                 ..Default::default()
             };

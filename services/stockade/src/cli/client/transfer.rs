@@ -5,7 +5,7 @@ use stockade_api::v1::{DispatchLine, GetTransferRequest, ReceiveTransferLine, Tr
 
 use super::{
     api::{Api, Warehouse},
-    arguments::{Owner, Paperwork, Place, write_request},
+    arguments::{Owner, Paperwork, Place, occurrences, write_request},
     output::{Output, grid, printable},
     tables::{cells, outcome},
 };
@@ -73,7 +73,7 @@ pub async fn run(action: Action, api: &Api, output: Output) -> anyhow::Result<()
             to,
             paperwork,
         } => {
-            let lines = line.as_chunks().0.iter().cloned().map(|[sku_id, quantity]| DispatchLine {
+            let lines = occurrences(&line).map(|[sku_id, quantity]| DispatchLine {
                 sku_id,
                 location_id: location.clone(),
                 batch_no: batch.clone(),
@@ -101,14 +101,13 @@ pub async fn run(action: Action, api: &Api, output: Output) -> anyhow::Result<()
             close,
             paperwork,
         } => {
-            let lines =
-                line.as_chunks().0.iter().cloned().map(|[sku_id, quantity]| ReceiveTransferLine {
-                    sku_id,
-                    location_id: location.clone(),
-                    batch_no: batch.clone(),
-                    quantity,
-                    lock_id: lock_id.clone(),
-                });
+            let lines = occurrences(&line).map(|[sku_id, quantity]| ReceiveTransferLine {
+                sku_id,
+                location_id: location.clone(),
+                batch_no: batch.clone(),
+                quantity,
+                lock_id: lock_id.clone(),
+            });
             let request = write_request!(
                 paperwork,
                 place.owner,

@@ -13,6 +13,8 @@ use jiff::{
 use prost_types::Timestamp;
 use stockade_core::Time;
 
+pub use crate::wire::messages::timestamp as to_wire;
+
 const EPOCH: DateTime = civil::datetime(1970, 1, 1, 0, 0, 0, 0);
 const UNREADABLE: &str = "is not a date; write it as 2027-03-31 or 2027-03-31T18:00:00+08:00";
 const SHORT_YEAR: &str = "needs a year of four digits; write it as 2027-03-31";
@@ -130,11 +132,6 @@ fn date(year: &str, month: &str, day: &str) -> Option<Date> {
 /// RFC 3339, in UTC.
 pub fn format(time: Time) -> String {
     format!("{}Z", EPOCH.saturating_add(SignedDuration::from_micros(time.0)))
-}
-
-pub fn to_wire(time: Time) -> Timestamp {
-    let nanos = i32::try_from(time.0.rem_euclid(1_000_000) * 1000).unwrap_or_default();
-    Timestamp { seconds: time.0.div_euclid(1_000_000), nanos }
 }
 
 pub fn from_wire(time: Timestamp) -> Time {
