@@ -177,3 +177,25 @@ async fn goods_move_between_bins_and_warehouses_with_their_batch() {
     b.send(reserve("o", &[("X", 4)])).await.unwrap();
     stack.finish().await;
 }
+
+#[tokio::test]
+async fn recalls_of_thousands_of_bins_do_not_keep_an_item_from_being_explained() {
+    let stack = Stack::builder().without_redis().start().await;
+    let (a, batch) = (stack.replica(0), "b".repeat(128));
+    let bins: Vec<_> = (0..5000).map(|bin| (format!("X/{bin:0128}/{batch}"), 1)).collect();
+    for lines in bins.chunks(1000) {
+        a.send(stock_up(lines)).await.unwrap();
+    }
+    // The ids in these eight changes come to more than one read of the ledger takes.
+    for _ in 0..4 {
+        a.send(recall("recall", "X", &batch)).await.unwrap();
+        a.send(unlock("recall")).await.unwrap();
+    }
+
+    let explain =
+        message!(ExplainStockRequest { owner_id: OWNER, warehouse_id: WAREHOUSE, sku_id: "X" });
+    let changes = a.send(explain).await.unwrap().changes;
+    let versions: Vec<_> = changes.into_iter().map(|shown| shown.change.unwrap().version).collect();
+    assert!(versions.starts_with(&[13, 12]), "{versions:?}");
+    stack.finish().await;
+}

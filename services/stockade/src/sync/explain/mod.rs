@@ -23,7 +23,7 @@ use crate::{
     },
 };
 
-const CHANGES: u64 = 8;
+const CHANGES: usize = 8;
 
 /// What one tier holds.
 enum Held {
@@ -40,6 +40,7 @@ struct Facts {
     local: Held,
     redis: Held,
     truth: Entry,
+    /// Newest first.
     changes: Vec<Recorded>,
     failure: Option<FailedDelivery>,
     shared: Shared,
@@ -57,7 +58,7 @@ pub async fn explain(
     oldest_waiting: Option<Time>,
 ) -> Result<pb::ExplainStockResponse> {
     let facts = gather(tiers, key, oldest_waiting).await?;
-    let changes = facts.changes.iter().rev().map(|Recorded { change, request_id, biz_no }| {
+    let changes = facts.changes.iter().map(|Recorded { change, request_id, biz_no }| {
         let mut message = messages::change(change, request_id, biz_no);
         // Eight changes with a thousand of each would not fit in a reply.
         message.movements.truncate(20);
@@ -114,12 +115,6 @@ async fn gather(tiers: &Tiers, key: &Key, oldest_waiting: Option<Time>) -> Resul
         .and_then(Record::item)
         .map(|item| item.last_event_id)
         .unwrap_or_default();
-    let changes = lease
-        .changes_in(&[(
-            last.item_no(),
-            last.version().saturating_sub(CHANGES - 1)..=last.version(),
-        )])
-        .await?;
     let Key { owner_id, warehouse_id, sku_id, .. } = key.clone();
     let filter = ItemFilter {
         owner_id: Some(owner_id),
@@ -131,7 +126,12 @@ async fn gather(tiers: &Tiers, key: &Key, oldest_waiting: Option<Time>) -> Resul
         lease.failures(&filter, None, None, 1).await?.rows.pop().map(|(failure, _)| failure);
     let shared = lease.shared().await?;
     let delivered = lease.steps(shared.step - 1, shared.step, 1).await?;
+    let replicas = lease.replicas().await?;
     let now = tiers.store.clock.now();
+    // Large changes can overflow the page, which leaves out the last ranges and ends the lease.
+    let newest = (1..=last.version()).rev().take(CHANGES);
+    let ranges: Vec<_> = newest.map(|version| (last.item_no(), version..=version)).collect();
+    let changes = lease.changes_in(&ranges).await?;
     Ok(Facts {
         now,
         local,
@@ -142,7 +142,7 @@ async fn gather(tiers: &Tiers, key: &Key, oldest_waiting: Option<Time>) -> Resul
         shared,
         delivered_to: delivered.first().map_or(Time(0), |step| step.complete_time),
         relay_lag: oldest_waiting.map_or(Duration::ZERO, |time| now.since(time)),
-        replicas: lease.replicas().await?,
+        replicas,
         controls: tiers.controls.in_force(now).map(|mut controls| {
             controls.bypass_items.retain(|item| *item == messages::item_ref(key));
             controls
