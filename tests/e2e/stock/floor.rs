@@ -199,3 +199,27 @@ async fn recalls_of_thousands_of_bins_do_not_keep_an_item_from_being_explained()
     assert!(versions.starts_with(&[13, 12]), "{versions:?}");
     stack.finish().await;
 }
+
+fn repair_aisle(prefix: &str, max_items: u32) -> RepairCacheRequest {
+    let filter = message!(ItemFilter { location_prefix: some(prefix) });
+    message!(RepairCacheRequest {
+        reason: "wrong on the page",
+        filter: filter,
+        max_items: max_items
+    })
+}
+
+#[tokio::test]
+async fn a_repair_of_an_aisle_reaches_all_of_it_on_the_replicas_while_redis_is_down() {
+    let (stack, a) = one_replica().await;
+    // More than one step of a repair takes.
+    let aisle: Vec<_> = (0..300).map(|sku| (format!("S{sku}/A-1"), 1)).collect();
+    a.send(stock_up(&aisle)).await.unwrap();
+    stack.redis().kill().await;
+
+    assert_eq!(refused(&a, repair_aisle("A-", 0)).await, "Unavailable REDIS_UNAVAILABLE");
+    let recorded = a.send(ListRepairsRequest::default()).await.unwrap().repairs;
+    let repair = recorded.iter().find(|repair| repair.action == "repair").unwrap();
+    assert_eq!(repair.item_count, 300);
+    stack.finish().await;
+}

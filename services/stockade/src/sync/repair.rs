@@ -69,21 +69,23 @@ impl Repairer {
         limit: usize,
     ) -> Result<pb::Repair> {
         let name = if action == Action::Warm { "warm" } else { "repair" };
-        let (mut repaired, mut result) = (Vec::new(), Ok(()));
+        let (mut tiers, mut repaired, mut result) = (self.tiers.clone(), Vec::new(), Ok(()));
         for keys in self.select(filter, limit).await?.chunks(self.step.get() as usize) {
             let count = u32::try_from(keys.len()).ok().and_then(NonZeroU32::new);
             let _ = self.limiter.until_n_ready(count.unwrap_or(self.step)).await;
-            result = rewrite(&self.tiers, keys, action, name)
-                .await
-                .map_err(Failure::from)
-                .and_then(|done| {
-                    repaired.extend(done.repaired);
-                    let message =
-                        "Redis is unavailable, so only the replicas' own caches were reached";
-                    done.redis.map_err(|_| Failure::new(ErrorReason::RedisUnavailable, message))
-                });
-            if result.is_err() {
-                break;
+            let done = match rewrite(&tiers, keys, action, name).await {
+                Ok(done) => done,
+                Err(error) => {
+                    result = Err(error.into());
+                    break;
+                }
+            };
+            repaired.extend(done.repaired);
+            if done.redis.is_err() {
+                // The rest still goes to the replicas, without a wait for Redis at each step.
+                tiers.redis = None;
+                let message = "Redis is unavailable, so only the replicas' own caches were reached";
+                result = Err(Failure::new(ErrorReason::RedisUnavailable, message));
             }
         }
         // What was done before a failure is recorded too.
