@@ -223,3 +223,24 @@ async fn a_repair_of_an_aisle_reaches_all_of_it_on_the_replicas_while_redis_is_d
     assert_eq!(repair.item_count, 300);
     stack.finish().await;
 }
+
+#[tokio::test]
+async fn a_repair_of_an_aisle_starts_with_its_busiest_item_though_another_aisle_is_busier() {
+    let stack = Stack::builder().without_redis().env("STOCKADE_RECONCILE_INTERVAL", "1h");
+    let stack = stack.start().await;
+    let a = stack.replica(0);
+    a.send(stock_up(&[("P/A-1", 1), ("Q/A-2", 1), ("R/B-1", 1)])).await.unwrap();
+    let is_local = async |sku: &str| {
+        a.send(display(sku)).await.unwrap().freshness.unwrap().source() == Source::Local
+    };
+    for (sku, reads) in [("Q", 2), ("R", 10)] {
+        for _ in 0..reads {
+            eventually("the replica answers from its memory", async || is_local(sku).await).await;
+        }
+    }
+
+    let items = a.send(repair_aisle("A-", 1)).await.unwrap().repair.unwrap().items;
+    let skus: Vec<_> = items.into_iter().map(|repaired| repaired.item.unwrap().sku_id).collect();
+    assert_eq!(skus, ["Q"]);
+    stack.finish().await;
+}

@@ -11,7 +11,7 @@ use crate::{
     store::{lists::ItemFilter, outbox::Action},
     sync::{
         events, explain,
-        repair::{self, Audit, Repaired},
+        repair::{self, Audit, MOST_ITEMS, Repaired},
         verify,
     },
     wire::{
@@ -22,7 +22,6 @@ use crate::{
 };
 
 const DEFAULT_ITEMS: u32 = 10_000;
-const MOST_ITEMS: u32 = 100_000;
 const LONGEST_CONTROL: Duration = Duration::from_hours(24);
 
 fn audit(call: &Call, reason: &str, operator_id: &str) -> Result<Audit> {

@@ -20,6 +20,8 @@ use crate::{
     wire::{Failure, Result, messages},
 };
 
+/// The most that one repair takes.
+pub const MOST_ITEMS: u32 = 100_000;
 const KEYS_A_STEP: NonZeroU32 = NonZeroU32::new(250).expect("not zero");
 const LISTED_ITEMS: usize = 100;
 
@@ -94,31 +96,37 @@ impl Repairer {
     }
 
     async fn select(&self, filter: &ItemFilter, limit: usize) -> Result<Vec<Key>> {
-        let (local, covering) = (self.tiers.local.clone(), filter.clone());
-        let busiest =
-            tokio::task::spawn_blocking(move || local.busiest(limit, |key| covering.covers(key)));
-        let mut keys = busiest.await.map_err(|error| Failure::internal(&error))?;
-
+        let admin = &self.tiers.store.admin;
+        // Only the primary can say where stock lies, and the busiest may be anywhere in its list.
+        let wanted = if filter.selects_positions() { MOST_ITEMS as usize } else { limit };
         let (mut listed, mut after) = (Vec::new(), None);
-        while listed.len() < limit {
-            let page =
-                self.tiers.store.admin.lease().await?.items(filter, after.as_ref(), 1000).await?;
+        while listed.len() < wanted {
+            let page = admin.lease().await?.items(filter, after.as_ref(), 1000).await?;
             listed.extend(page.rows.into_iter().map(|((key, _), _)| key));
             after = page.next;
             if after.is_none() {
                 break;
             }
         }
-        if filter.selects_positions() {
-            let there: HashSet<_> = listed.iter().collect();
-            keys.retain(|key| there.contains(key));
-        } else if let ItemFilter { owner_id: Some(owner), sku_id: Some(sku), .. } = filter {
+
+        let there: Option<HashSet<_>> =
+            filter.selects_positions().then(|| listed.iter().cloned().collect());
+        let (local, covering) = (self.tiers.local.clone(), filter.clone());
+        let is_selected = move |key: &Key| {
+            covering.covers(key) && there.as_ref().is_none_or(|there| there.contains(key))
+        };
+        let busiest = tokio::task::spawn_blocking(move || local.busiest(limit, is_selected));
+        let keys = busiest.await.map_err(|error| Failure::internal(&error))?;
+
+        if let ItemFilter { owner_id: Some(owner), sku_id: Some(sku), .. } = filter
+            && !filter.selects_positions()
+        {
             if let Some(warehouse) = &filter.warehouse_id {
                 // A cache can hold an item that the primary does not.
                 listed.push(Key::item(owner, warehouse, sku));
             } else {
                 let product = Key::product(owner, sku);
-                let found = self.tiers.store.admin.lease().await?.read_one(&product).await?;
+                let found = admin.lease().await?.read_one(&product).await?;
                 listed.extend(found.map(|_| product));
             }
         }
