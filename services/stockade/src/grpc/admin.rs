@@ -76,13 +76,8 @@ pub async fn retry_sync_events(
     Ok(pb::RetrySyncEventsResponse { count: recorded.item_count })
 }
 
-async fn run(
-    call: &Call,
-    action: Action,
-    audit: Result<Audit>,
-    filter: Option<pb::ItemFilter>,
-    max_items: u32,
-) -> Result<pb::Repair> {
+async fn run(call: &Call, action: Action, request: pb::RepairCacheRequest) -> Result<pb::Repair> {
+    let pb::RepairCacheRequest { reason, operator_id, filter, max_items } = request;
     let given = filter.unwrap_or_default();
     let filter = ItemFilter {
         location_prefix: location_prefix(given.location_prefix.as_ref())?,
@@ -96,8 +91,8 @@ async fn run(
     if max_items > MOST_ITEMS {
         return Err(field("max_items").invalid(format_args!("is more than {MOST_ITEMS}")));
     }
-    let (app, audit, limit) =
-        (call.app.clone(), audit?, if max_items == 0 { DEFAULT_ITEMS } else { max_items });
+    let limit = if max_items == 0 { DEFAULT_ITEMS } else { max_items };
+    let (app, audit) = (call.app.clone(), audit(call, &reason, &operator_id)?);
     // In a task of its own, so that it is finished and recorded even if its caller leaves.
     let task =
         tokio::spawn(async move { app.repairer.run(action, audit, &filter, limit as usize).await });
@@ -108,20 +103,16 @@ pub async fn repair_cache(
     call: &Call,
     request: pb::RepairCacheRequest,
 ) -> Result<pb::RepairCacheResponse> {
-    let audit = audit(call, &request.reason, &request.operator_id);
-    Ok(pb::RepairCacheResponse {
-        repair: Some(run(call, Action::Evict, audit, request.filter, request.max_items).await?),
-    })
+    Ok(pb::RepairCacheResponse { repair: Some(run(call, Action::Evict, request).await?) })
 }
 
 pub async fn warm_cache(
     call: &Call,
     request: pb::WarmCacheRequest,
 ) -> Result<pb::WarmCacheResponse> {
-    let audit = audit(call, &request.reason, &request.operator_id);
-    Ok(pb::WarmCacheResponse {
-        repair: Some(run(call, Action::Warm, audit, request.filter, request.max_items).await?),
-    })
+    let pb::WarmCacheRequest { reason, operator_id, filter, max_items } = request;
+    let request = pb::RepairCacheRequest { reason, operator_id, filter, max_items };
+    Ok(pb::WarmCacheResponse { repair: Some(run(call, Action::Warm, request).await?) })
 }
 
 pub async fn list_repairs(
@@ -130,15 +121,8 @@ pub async fn list_repairs(
 ) -> Result<pb::ListRepairsResponse> {
     let filter = call.filter(request.owner_id.as_ref(), None, None)?;
     let paging = paging!(request)?;
-    let page = call
-        .app
-        .tiers
-        .store
-        .admin
-        .lease()
-        .await?
-        .repairs(&filter, paging.after, paging.size)
-        .await?;
+    let mut lease = call.app.tiers.store.admin.lease().await?;
+    let page = lease.repairs(&filter, paging.after, paging.size).await?;
     let (repairs, next_page_token) =
         paging.fill(page.rows.into_iter().map(|(row, id)| (repair::message(row), id)), page.next);
     Ok(pb::ListRepairsResponse { repairs, next_page_token })
