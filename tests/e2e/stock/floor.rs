@@ -179,6 +179,31 @@ async fn goods_move_between_bins_and_warehouses_with_their_batch() {
 }
 
 #[tokio::test]
+async fn unnamed_goods_that_arrive_to_find_another_expiry_are_told_the_way_in() {
+    let (stack, a, b) = two_replicas().await;
+    let (expiry, to_west) = (from_now(3600), |r: &mut ReceiveStockRequest| {
+        r.warehouse_id = WEST.into();
+    });
+    a.send(perishable("X/A", 5, expiry)).await.unwrap();
+    b.send(dispatch("t", "X/A", 3)).await.unwrap();
+    a.send(perishable("X/D", 1, from_now(7200)).with(to_west)).await.unwrap();
+
+    let conflict = "FailedPrecondition BATCH_EXPIRY_CONFLICT";
+    assert_eq!(refused(&b, dispatch("u", "X/A", 1)).await, conflict);
+    let status = a.send(deliver("t", "X/D", 3)).await.unwrap_err();
+    assert_eq!(reason(&status), "BATCH_EXPIRY_CONFLICT");
+    assert!(status.message().contains("close the transfer"), "{status:?}");
+
+    let close = deliver("t", "X/D", 3).with(|r| (r.close, r.lines) = (true, Vec::new()));
+    b.send(close).await.unwrap();
+    a.send(perishable("X/D/t", 3, expiry).with(to_west)).await.unwrap();
+    let west = b.send(get_stock("X").with(|r| r.warehouse_id = WEST.into())).await.unwrap();
+    let west = west.stock.unwrap();
+    assert_eq!((totals(&west), west.in_transit.as_str()), ((4, 0, 4), "0"));
+    stack.finish().await;
+}
+
+#[tokio::test]
 async fn recalls_of_thousands_of_bins_do_not_keep_an_item_from_being_explained() {
     let stack = Stack::builder().without_redis().start().await;
     let (a, batch) = (stack.replica(0), "b".repeat(128));

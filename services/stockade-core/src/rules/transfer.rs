@@ -2,7 +2,8 @@
 
 use super::{At, Rule, arrival::Arrival, line_number};
 use crate::{
-    ChangeKind, Item, Key, LockId, Need, Quantity, Transfer, TransferId, TransferLine, WarehouseId,
+    ChangeKind, Item, Key, LockId, Need, Quantity, Reason, Transfer, TransferId, TransferLine,
+    WarehouseId,
     refusal::refuse,
     tx::{Stop, Tx},
 };
@@ -139,7 +140,7 @@ impl Rule for ReceiveTransfer {
                 expire_time: line.expire_time,
                 lock_id: lock_id.as_ref(),
             };
-            tx.arrive(&item, &arrival)?;
+            tx.arrive(&item, &arrival).map_err(with_way_out)?;
         }
         if self.close {
             let missing: Vec<_> =
@@ -156,4 +157,17 @@ impl Rule for ReceiveTransfer {
         tx.put(key, transfer);
         Ok(())
     }
+}
+
+/// The destination can take in other goods of the unnamed batch while these travel. They have then
+/// arrived, but a transfer keeps its batch, so the usual advice alone would lead nowhere.
+fn with_way_out(mut stop: Stop) -> Stop {
+    if let Stop::Refused(refusal) = &mut stop
+        && refusal.reason == Reason::BatchExpiryConflict
+    {
+        for cause in &mut refusal.causes {
+            cause.push_str(", so close the transfer without them and use ReceiveStock");
+        }
+    }
+    stop
 }
