@@ -6,9 +6,8 @@ use std::{cell::RefCell, collections::BTreeMap, fs, time::Duration};
 
 use fastrand::Rng;
 use sqlx::{Connection, Executor};
-use stockade_api::v1::ExplainStockRequest;
 use stockade_tests::{
-    harness::{OWNER, PATIENCE, Proxy},
+    harness::{PATIENCE, Proxy},
     relay::Stall,
 };
 use tokio::time::{sleep, timeout};
@@ -245,9 +244,7 @@ impl<'a> Faults<'a> {
 
     /// Until the Redis writer has passed what is now the feed's head.
     async fn redis_catches_up(&self) -> Duration {
-        let item = Item::stocks().next().expect("there are items");
-        let (owner_id, warehouse_id) = (OWNER.into(), item.warehouse().into());
-        let explain = ExplainStockRequest { owner_id, warehouse_id, sku_id: item.sku() };
+        let explain = Item::stocks().next().expect("there are items").explain();
         let (mut head, mut nodes) = (None, self.run.cluster.nodes.iter().cycle());
         let caught_up = async || {
             let asked = nodes.next().expect("a cycle").replica.send(explain.clone());

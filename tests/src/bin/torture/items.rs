@@ -3,6 +3,8 @@
 use std::fmt;
 
 use fastrand::Rng;
+use stockade_api::v1::{ExplainStockRequest, GetStockRequest};
+use stockade_tests::harness::get_stock;
 
 pub const WAREHOUSES: [&str; 2] = ["east", "west"];
 pub const LOCATIONS: [&str; 3] = ["A", "B", "C"];
@@ -85,6 +87,15 @@ impl Item {
 
     pub fn sku(self) -> String {
         format!("sku-{}", self.sku_number())
+    }
+
+    pub fn get_stock(self) -> GetStockRequest {
+        GetStockRequest { warehouse_id: self.warehouse().into(), ..get_stock(&self.sku()) }
+    }
+
+    pub fn explain(self) -> ExplainStockRequest {
+        let GetStockRequest { owner_id, warehouse_id, sku_id } = self.get_stock();
+        ExplainStockRequest { owner_id, warehouse_id, sku_id }
     }
 
     fn sku_number(self) -> usize {

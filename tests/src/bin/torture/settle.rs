@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::{Context, Result, ensure};
 use stockade_api::v1::{self, ReservationState, Source};
-use stockade_tests::harness::{Client, OWNER, PATIENCE};
+use stockade_tests::harness::{Client, OWNER, PATIENCE, display};
 
 use crate::{
     check::Ledger,
@@ -61,8 +61,7 @@ async fn open_reservations(client: &Client) -> Result<Vec<v1::Reservation>> {
 
 /// An item that was never written is at version 0.
 async fn stock(client: &Client, item: Item) -> Result<v1::Stock> {
-    let (owner_id, warehouse_id) = (OWNER.into(), item.warehouse().into());
-    match client.send(v1::GetStockRequest { owner_id, warehouse_id, sku_id: item.sku() }).await {
+    match client.send(item.get_stock()).await {
         Err(status) if status.code() == tonic::Code::NotFound => Ok(v1::Stock::default()),
         answer => answer?.stock.context("no stock"),
     }
@@ -120,18 +119,16 @@ pub async fn caches_agree(client: &Client, ledgers: &[Ledger]) -> Result<()> {
     ensure!(waiting.is_empty(), "{} deliveries wait, such as {:?}", waiting.len(), waiting[0]);
     for item in Item::stocks() {
         let last = ledgers[item.index()].version();
-        let (owner_id, warehouse_id, sku_id) =
-            (OWNER.to_owned(), item.warehouse().to_owned(), item.sku());
-        let explain = v1::ExplainStockRequest { owner_id, warehouse_id, sku_id };
-        let v1::ExplainStockRequest { owner_id, warehouse_id, sku_id } = explain.clone();
-        let display =
-            v1::DisplayStockRequest { owner_id, warehouse_id, sku_id, ..Default::default() };
+        let display = v1::DisplayStockRequest {
+            warehouse_id: item.warehouse().into(),
+            ..display(&item.sku())
+        };
         let shown = client.send(display).await?;
         let is_fresh = shown.freshness.as_ref().is_some_and(|freshness| !freshness.stale);
         let version = shown.stock.as_ref().map_or(0, |stock| stock.version);
         ensure!(is_fresh && version == last, "{item} is at version {last}, but shows {shown:?}");
 
-        let copies = client.send(explain).await?.copies;
+        let copies = client.send(item.explain()).await?.copies;
         let in_redis =
             copies.iter().find(|copy| copy.source() == Source::Redis).context("no Redis")?;
         let is_current = in_redis.stock.as_ref().map_or(0, |stock| stock.version) == last;

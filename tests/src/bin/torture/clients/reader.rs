@@ -128,9 +128,7 @@ impl Asking<'_> {
     /// The primary's answer is as good as a display that allows no staleness.
     async fn get_stock(&self, rng: &mut Rng, item: Item) -> Result<(), Status> {
         let wanted = Wanted { min_version: None, ..self.want(rng, item) };
-        let (owner_id, warehouse_id) = (OWNER.into(), item.warehouse().into());
-        let request = v1::GetStockRequest { owner_id, warehouse_id, sku_id: item.sku() };
-        let stock = match attempt(self.client(), request, DEADLINE).await {
+        let stock = match attempt(self.client(), item.get_stock(), DEADLINE).await {
             Err(status) if status.code() == Code::NotFound => None,
             answer => answer?.stock,
         };
