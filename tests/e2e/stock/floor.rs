@@ -177,3 +177,95 @@ async fn goods_move_between_bins_and_warehouses_with_their_batch() {
     b.send(reserve("o", &[("X", 4)])).await.unwrap();
     stack.finish().await;
 }
+
+#[tokio::test]
+async fn unnamed_goods_that_arrive_to_find_another_expiry_are_told_the_way_in() {
+    let (stack, a, b) = two_replicas().await;
+    let (expiry, to_west) = (from_now(3600), |r: &mut ReceiveStockRequest| {
+        r.warehouse_id = WEST.into();
+    });
+    a.send(perishable("X/A", 5, expiry)).await.unwrap();
+    b.send(dispatch("t", "X/A", 3)).await.unwrap();
+    a.send(perishable("X/D", 1, from_now(7200)).with(to_west)).await.unwrap();
+
+    let conflict = "FailedPrecondition BATCH_EXPIRY_CONFLICT";
+    assert_eq!(refused(&b, dispatch("u", "X/A", 1)).await, conflict);
+    let status = a.send(deliver("t", "X/D", 3)).await.unwrap_err();
+    assert_eq!(reason(&status), "BATCH_EXPIRY_CONFLICT");
+    assert!(status.message().contains("close the transfer"), "{status:?}");
+
+    let close = deliver("t", "X/D", 3).with(|r| (r.close, r.lines) = (true, Vec::new()));
+    b.send(close).await.unwrap();
+    a.send(perishable("X/D/t", 3, expiry).with(to_west)).await.unwrap();
+    let west = b.send(get_stock("X").with(|r| r.warehouse_id = WEST.into())).await.unwrap();
+    let west = west.stock.unwrap();
+    assert_eq!((totals(&west), west.in_transit.as_str()), ((4, 0, 4), "0"));
+    stack.finish().await;
+}
+
+#[tokio::test]
+async fn recalls_of_thousands_of_bins_do_not_keep_an_item_from_being_explained() {
+    let stack = Stack::builder().without_redis().start().await;
+    let (a, batch) = (stack.replica(0), "b".repeat(128));
+    let bins: Vec<_> = (0..5000).map(|bin| (format!("X/{bin:0128}/{batch}"), 1)).collect();
+    for lines in bins.chunks(1000) {
+        a.send(stock_up(lines)).await.unwrap();
+    }
+    // The ids in these eight changes come to more than one read of the ledger takes.
+    for _ in 0..4 {
+        a.send(recall("recall", "X", &batch)).await.unwrap();
+        a.send(unlock("recall")).await.unwrap();
+    }
+
+    let explain =
+        message!(ExplainStockRequest { owner_id: OWNER, warehouse_id: WAREHOUSE, sku_id: "X" });
+    let changes = a.send(explain).await.unwrap().changes;
+    let versions: Vec<_> = changes.into_iter().map(|shown| shown.change.unwrap().version).collect();
+    assert!(versions.starts_with(&[13, 12]), "{versions:?}");
+    stack.finish().await;
+}
+
+fn repair_aisle(prefix: &str, max_items: u32) -> RepairCacheRequest {
+    let filter = message!(ItemFilter { location_prefix: some(prefix) });
+    message!(RepairCacheRequest {
+        reason: "wrong on the page",
+        filter: filter,
+        max_items: max_items
+    })
+}
+
+#[tokio::test]
+async fn a_repair_of_an_aisle_reaches_all_of_it_on_the_replicas_while_redis_is_down() {
+    let (stack, a) = one_replica().await;
+    // More than one step of a repair takes.
+    let aisle: Vec<_> = (0..300).map(|sku| (format!("S{sku}/A-1"), 1)).collect();
+    a.send(stock_up(&aisle)).await.unwrap();
+    stack.redis().kill().await;
+
+    assert_eq!(refused(&a, repair_aisle("A-", 0)).await, "Unavailable REDIS_UNAVAILABLE");
+    let recorded = a.send(ListRepairsRequest::default()).await.unwrap().repairs;
+    let repair = recorded.iter().find(|repair| repair.action == "repair").unwrap();
+    assert_eq!(repair.item_count, 300);
+    stack.finish().await;
+}
+
+#[tokio::test]
+async fn a_repair_of_an_aisle_starts_with_its_busiest_item_though_another_aisle_is_busier() {
+    let stack = Stack::builder().without_redis().env("STOCKADE_RECONCILE_INTERVAL", "1h");
+    let stack = stack.start().await;
+    let a = stack.replica(0);
+    a.send(stock_up(&[("P/A-1", 1), ("Q/A-2", 1), ("R/B-1", 1)])).await.unwrap();
+    let is_local = async |sku: &str| {
+        a.send(display(sku)).await.unwrap().freshness.unwrap().source() == Source::Local
+    };
+    for (sku, reads) in [("Q", 2), ("R", 10)] {
+        for _ in 0..reads {
+            eventually("the replica answers from its memory", async || is_local(sku).await).await;
+        }
+    }
+
+    let items = a.send(repair_aisle("A-", 1)).await.unwrap().repair.unwrap().items;
+    let skus: Vec<_> = items.into_iter().map(|repaired| repaired.item.unwrap().sku_id).collect();
+    assert_eq!(skus, ["Q"]);
+    stack.finish().await;
+}
