@@ -32,3 +32,8 @@ pub async fn repeat<P: Periodic>(mut work: P) {
         }
     }
 }
+
+/// `time`, give or take a fifth, so that what began together does not recur together.
+pub fn jittered(time: Duration) -> Duration {
+    time.mul_f64(0.8 + 0.4 * fastrand::f64())
+}

@@ -52,7 +52,8 @@ impl Committer {
     }
 
     pub async fn run(mut self) {
-        while let Some((jobs, turn)) = self.next_group().await {
+        let lane = self.lane.clone();
+        while let Some((jobs, turn)) = self.next_group(&lane).await {
             if self.lane.is_for_imports {
                 if self.shared.busy_count.load(Relaxed) > 0 {
                     sleep(IMPORT_PAUSE).await;
@@ -66,21 +67,21 @@ impl Committer {
         }
     }
 
-    async fn next_group(&mut self) -> Option<(Vec<Job>, Turn)> {
+    async fn next_group<'l>(&mut self, lane: &'l Lane) -> Option<(Vec<Job>, Turn<'l>)> {
         let (first, mut turn) = loop {
             if self.aside.next_look().is_some_and(|time| time <= Instant::now()) {
                 self.carried.extend(self.aside.take_freed(&self.shared.store.writes).await);
             }
             if !self.carried.is_empty() {
                 let jobs = self.carried.drain(..self.carried.len().min(MOST_JOBS));
-                return Some((jobs.collect(), self.lane.turn()));
+                return Some((jobs.collect(), lane.later_turn().await));
             }
-            let Some(time) = self.aside.next_look() else { break self.lane.next().await? };
-            if let Ok(next) = timeout_at(time, self.lane.next()).await {
+            let Some(time) = self.aside.next_look() else { break lane.next().await? };
+            if let Ok(next) = timeout_at(time, lane.next()).await {
                 break next?;
             }
         };
-        let is_wary = self.lane.careful.holds() || self.lane.locking.holds();
+        let is_wary = lane.careful.holds() || lane.locking.holds();
         let (mut bytes, mut jobs) = (first.submission.size, vec![first]);
         while jobs.len() < MOST_JOBS
             && bytes < MOST_BYTES
@@ -93,7 +94,8 @@ impl Committer {
     }
 
     /// Tries until every job is answered, carried over or set aside. Contention alone fails none.
-    async fn see_through(&mut self, mut jobs: Vec<Job>, turn: Turn) {
+    async fn see_through(&mut self, mut jobs: Vec<Job>, turn: Turn<'_>) {
+        let lane = self.lane.clone();
         // Jobs that have stalled a group before go last, and on their own.
         let suspects = jobs.extract_if(.., |job| job.has_stalled).collect();
         let (mut parts, mut first_turn) = (vec![suspects, jobs], Some(turn));
@@ -103,7 +105,10 @@ impl Committer {
             if jobs.is_empty() {
                 continue;
             }
-            let turn = first_turn.take().unwrap_or_else(|| self.lane.turn());
+            let turn = match first_turn.take() {
+                Some(turn) => turn,
+                None => lane.later_turn().await,
+            };
             let (error, is_explained) = match self.attempt(&jobs, turn).await {
                 Ok(verdicts) => {
                     self.answer(jobs, verdicts);
@@ -144,11 +149,11 @@ impl Committer {
     async fn attempt(
         &mut self,
         jobs: &[Job],
-        mut turn: Turn,
+        mut turn: Turn<'_>,
     ) -> Result<Vec<Verdict>, (Error, bool)> {
         let (shared, lane) = (&*self.shared, &*self.lane);
         let (is_careful, is_locking) = (lane.careful.holds(), lane.locking.holds());
-        if is_careful || is_locking || !turn.is_in_order() {
+        if is_careful || is_locking {
             turn.wait().await;
         }
         let mut lease = shared.store.writes.lease().await.map_err(|error| (error, false))?;
@@ -208,13 +213,13 @@ impl Committer {
         &self,
         group: &mut Group<'_>,
         lease: &mut Lease<'_>,
-        mut turn: Turn,
+        mut turn: Turn<'_>,
     ) -> Result<()> {
         let entries = group.feed_entries();
         let Some(commit) = group.commit(&entries) else { return lease.roll_back().await };
         let statement = commit.statement();
         group.remember(!self.lane.is_for_imports);
-        turn.start_writing().await;
+        turn.start_writing(group.keys()).await;
         let spans = group.commit_spans();
         lease.write(statement).await?;
         lease.commit().await?;

@@ -8,7 +8,7 @@ use stockade_core::{
 use tracing::Span;
 use uuid::Uuid;
 
-use super::{Job, Shared, aside::Aside, lane::Turn, verdict::Verdict};
+use super::{Job, Shared, aside::Aside, lane::Turn, recent::is_kept, verdict::Verdict};
 use crate::store::{
     Lease, Result,
     answers::{Decided, Earlier},
@@ -124,7 +124,7 @@ impl<'a> Group<'a> {
     pub async fn decide(
         &mut self,
         lease: &mut Lease<'_>,
-        turn: &mut Turn,
+        turn: &mut Turn<'_>,
         trust: Trust,
     ) -> Result<()> {
         let is_pending = |index: &usize| matches!(self.verdicts[*index], Verdict::Pending);
@@ -311,16 +311,16 @@ impl<'a> Group<'a> {
         spans.collect()
     }
 
-    /// The keys whose rows a commit of this group locks.
+    /// The keys that it read or wrote, each with whether a commit writes or locks its row.
+    pub fn keys(&self) -> impl Iterator<Item = (&Key, bool)> {
+        self.world.slots().map(|(key, slot)| (key, slot.is_changed || key.kind == Kind::Item))
+    }
+
+    /// The keys of the existing rows that a commit of this group locks.
     pub fn locked_keys(&self) -> Vec<Key> {
-        let is_locked = |key: &Key, is_changed| {
-            self.stamps.contains_key(key) && (is_changed || key.kind == Kind::Item)
-        };
-        self.world
-            .slots()
-            .filter(|(key, slot)| is_locked(key, slot.is_changed))
-            .map(|(key, _)| key.clone())
-            .collect()
+        let locked =
+            self.keys().filter(|(key, is_written)| *is_written && self.stamps.contains_key(*key));
+        locked.map(|(key, _)| key.clone()).collect()
     }
 
     /// Updates the recent records to what the commit will leave. `keep` is false for an import, whose
@@ -337,7 +337,7 @@ impl<'a> Group<'a> {
             if keep {
                 self.shared.recent.insert(key.clone(), Found { stamp, record });
             } else if slot.read.is_some() {
-                self.shared.recent.invalidate(key);
+                self.shared.recent.remove(key);
             }
         }
     }
@@ -345,13 +345,9 @@ impl<'a> Group<'a> {
     /// Forgets the recent records that this group used or would have left.
     pub fn forget(&self) {
         for (key, _) in self.world.slots().filter(|(key, _)| is_kept(key)) {
-            self.shared.recent.invalidate(key);
+            self.shared.recent.remove(key);
         }
     }
-}
-
-fn is_kept(key: &Key) -> bool {
-    matches!(key.kind, Kind::Item | Kind::Product)
 }
 
 impl Job {

@@ -1,11 +1,13 @@
 //! A lane: one queue, and the two committers that take turns at it. While one's group is being
 //! written, the other decides the next on the state that it will leave. Should the first fail, the
-//! second's guards fail too.
+//! second's guards fail too. If the second needs nothing that the first writes, both are written at once.
 
-use std::{sync::Arc, time::Duration};
+use std::{hash::BuildHasher, sync::Arc, time::Duration};
 
+use foldhash::{HashSet, fast::RandomState};
+use stockade_core::Key;
 use tokio::{
-    sync::{Mutex, OwnedMutexGuard, mpsc},
+    sync::{Mutex, OwnedMutexGuard, OwnedRwLockReadGuard, RwLock, mpsc},
     time::Instant,
 };
 
@@ -43,7 +45,7 @@ impl Wariness {
 
 pub struct Lane {
     queue: Arc<Mutex<mpsc::Receiver<Job>>>,
-    writing: Arc<Mutex<()>>,
+    writes: Writes,
     /// Look up stored answers and vacancies rather than assume them.
     pub careful: Wariness,
     /// Lock items before deciding on them.
@@ -51,12 +53,24 @@ pub struct Lane {
     pub is_for_imports: bool,
 }
 
+/// The groups that are being written.
+#[derive(Default)]
+struct Writes {
+    /// Each holds a share. Whoever gets the whole knows that all before it have ended.
+    under_way: Arc<RwLock<()>>,
+    /// Hashes of the keys that they write.
+    keys: parking_lot::Mutex<HashSet<u64>>,
+    hasher: RandomState,
+}
+
 /// One committer's place in its lane. Dropping it gives the place up.
-pub struct Turn {
+pub struct Turn<'a> {
     /// Held from taking a group until it is sent, so groups are decided in the order of writing.
     queue: Option<OwnedMutexGuard<mpsc::Receiver<Job>>>,
-    writing: Arc<Mutex<()>>,
-    held: Option<OwnedMutexGuard<()>>,
+    writes: &'a Writes,
+    share: Option<OwnedRwLockReadGuard<()>>,
+    /// Its part of [`Writes::keys`].
+    keys: Vec<u64>,
 }
 
 impl Lane {
@@ -64,37 +78,50 @@ impl Lane {
         let (careful, locking) = (Wariness::new(), Wariness::new());
         Self {
             queue: Arc::new(queue.into()),
-            writing: Arc::default(),
+            writes: Writes::default(),
             careful,
             locking,
             is_for_imports,
         }
     }
 
-    /// A turn for jobs that have already left the queue.
-    pub fn turn(&self) -> Turn {
-        Turn { queue: None, writing: self.writing.clone(), held: None }
+    fn turn(&self, queue: Option<OwnedMutexGuard<mpsc::Receiver<Job>>>) -> Turn<'_> {
+        Turn { queue, writes: &self.writes, share: None, keys: Vec::new() }
+    }
+
+    /// A turn for jobs that have already left the queue. They have lost their place in the order of
+    /// deciding, so they wait for what is being written.
+    pub async fn later_turn(&self) -> Turn<'_> {
+        let mut turn = self.turn(None);
+        turn.wait().await;
+        turn
     }
 
     /// Waits for the next job. It may be cancelled without losing one.
-    pub async fn next(&self) -> Option<(Job, Turn)> {
+    pub async fn next(&self) -> Option<(Job, Turn<'_>)> {
         let mut queue = self.queue.clone().lock_owned().await;
-        Some((queue.recv().await?, Turn { queue: Some(queue), ..self.turn() }))
+        Some((queue.recv().await?, self.turn(Some(queue))))
     }
 }
 
-impl Turn {
+impl Writes {
+    async fn after_all(&self) -> OwnedRwLockReadGuard<()> {
+        self.under_way.clone().write_owned().await.downgrade()
+    }
+}
+
+impl Turn<'_> {
     /// Another job for this group: one that is waiting or, if `may_wait`, one that arrives while the
     /// group before is still being written.
     pub async fn another_job(&mut self, may_wait: bool) -> Option<Job> {
         let queue = self.queue.as_mut()?;
         match queue.try_recv() {
             Ok(job) => Some(job),
-            Err(_) if !may_wait || self.held.is_some() => None,
+            Err(_) if !may_wait || self.share.is_some() => None,
             Err(_) => tokio::select! {
                 biased;
-                held = self.writing.clone().lock_owned() => {
-                    self.held = Some(held);
+                share = self.writes.after_all() => {
+                    self.share = Some(share);
                     queue.try_recv().ok()
                 }
                 job = queue.recv() => job,
@@ -102,21 +129,37 @@ impl Turn {
         }
     }
 
-    /// Whether it is for jobs fresh from the queue, which may be decided ahead of their turn.
-    pub fn is_in_order(&self) -> bool {
-        self.queue.is_some()
-    }
-
     /// Waits until the group before has been written.
     pub async fn wait(&mut self) {
-        if self.held.is_none() {
-            self.held = Some(self.writing.clone().lock_owned().await);
+        if self.share.is_none() {
+            self.share = Some(self.writes.after_all().await);
         }
     }
 
-    /// Waits likewise, and then lets the other committer start on the next group.
-    pub async fn start_writing(&mut self) {
+    /// Waits likewise if that group writes any of `keys`, and then lets the other committer start on
+    /// the next group. Each key comes with whether this group writes it.
+    pub async fn start_writing(&mut self, keys: impl Iterator<Item = (&Key, bool)>) {
+        let mut is_apart = true;
+        {
+            let written = self.writes.keys.lock();
+            for (key, is_written) in keys {
+                let hash = self.writes.hasher.hash_one(key);
+                is_apart &= !written.contains(&hash);
+                self.keys.extend(is_written.then_some(hash));
+            }
+        }
+        if is_apart && self.share.is_none() {
+            self.share = self.writes.under_way.clone().try_read_owned().ok();
+        }
         self.wait().await;
+        self.writes.keys.lock().extend(&self.keys);
         self.queue = None;
+    }
+}
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        let mut written = self.writes.keys.lock();
+        self.keys.iter().for_each(|hash| _ = written.remove(hash));
     }
 }

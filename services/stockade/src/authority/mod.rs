@@ -5,6 +5,7 @@ mod aside;
 mod committer;
 mod group;
 mod lane;
+mod recent;
 mod sweeper;
 mod verdict;
 
@@ -16,7 +17,6 @@ use std::{
     },
 };
 
-use moka::sync::Cache;
 use stockade_core::{EventId, Key, Record, Request};
 use tokio::{
     sync::{mpsc, oneshot},
@@ -32,7 +32,7 @@ use self::{
 use crate::{
     metrics::Metrics,
     settings::Tuning,
-    store::{Store, answers::Answer, outbox::FeedEntry, records::Found},
+    store::{Store, answers::Answer, outbox::FeedEntry},
     wire::{Failure, Render, Result},
 };
 
@@ -85,9 +85,7 @@ impl Job {
 struct Shared {
     store: Arc<Store>,
     metrics: Arc<Metrics>,
-    /// Items and products as they were last committed or read. Every commit guards what it took
-    /// from here, so an outdated entry costs a second attempt and never a wrong decision.
-    recent: Cache<Key, Found, foldhash::fast::RandomState>,
+    recent: recent::Recent,
     after_commit: AfterCommit,
     /// How many committers of orders are at work.
     busy_count: AtomicUsize,
@@ -115,16 +113,7 @@ impl Authority {
         after_commit: AfterCommit,
         tasks: &mut JoinSet<()>,
     ) -> Self {
-        let recent = Cache::builder()
-            .max_capacity(u64::from(tuning.write_cache_mib) << 20)
-            .weigher(|_, found: &Found| {
-                let parts = found
-                    .record
-                    .item()
-                    .map_or(0, |item| item.positions.len() + 2 * item.locks.len());
-                (700 + 100 * parts).try_into().unwrap_or(u32::MAX)
-            })
-            .build_with_hasher(foldhash::fast::RandomState::default());
+        let recent = recent::holding(u64::from(tuning.write_cache_mib) << 20);
         let shared = Arc::new(Shared {
             store,
             metrics,

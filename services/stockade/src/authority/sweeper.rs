@@ -15,7 +15,11 @@ use tokio::{
 };
 
 use super::{Answered, Authority};
-use crate::{periodic::Periodic, store::Store, wire};
+use crate::{
+    periodic::{Periodic, jittered},
+    store::Store,
+    wire,
+};
 
 const BATCH: usize = 512;
 const PAUSE: Duration = Duration::from_millis(200);
@@ -50,8 +54,7 @@ impl Periodic for Sweeper {
             due.len() >= BATCH && done.iter().all(|answer| matches!(answer, Ok(Ok(_))));
         self.waiting
             .extend(due.into_iter().zip(answers).filter(|(_, answer)| !answer.is_terminated()));
-        // Uneven pauses keep replicas from sweeping in step.
-        Ok(if is_backlog { Duration::ZERO } else { PAUSE.mul_f64(0.5 + fastrand::f64()) })
+        Ok(if is_backlog { Duration::ZERO } else { jittered(PAUSE) })
     }
 }
 

@@ -6,7 +6,10 @@ use stockade_api::v1 as pb;
 use stockade_core::{Key, Kind, Record, Time, Version};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use crate::{store::records::Snapshot, wire::messages};
+use crate::{
+    store::records::{ReadPoint, Snapshot},
+    wire::messages,
+};
 
 /// The version, the read time and a checksum, as 16 hexadecimal digits each. Redis's script compares
 /// the first two as text, because Lua's numbers would round them.
@@ -81,19 +84,28 @@ impl Content {
 }
 
 impl Entry {
+    pub(crate) fn of(
+        key: &Key,
+        record: Option<&Record>,
+        read: ReadPoint,
+        written_by: &Bytes,
+    ) -> Self {
+        let (ReadPoint { generation, step, read_time }, (version, content)) =
+            (read, Content::of(key, record));
+        Self {
+            generation,
+            version,
+            read_time,
+            content: Content { step, written_by: written_by.clone(), ..content },
+        }
+    }
+
     /// The entries for the `keys` that `snapshot` was read with.
     pub(crate) fn all_of(keys: &[Key], snapshot: &Snapshot, written_by: &Bytes) -> Vec<Self> {
-        let &Snapshot { generation, step, read_time, ref records } = snapshot;
-        let entries = keys.iter().zip(records).map(|(key, record)| {
-            let (version, content) = Content::of(key, record.as_ref());
-            Self {
-                generation,
-                version,
-                read_time,
-                content: Content { step, written_by: written_by.clone(), ..content },
-            }
-        });
-        entries.collect()
+        let records = keys.iter().zip(&snapshot.records);
+        records
+            .map(|(key, record)| Self::of(key, record.as_ref(), snapshot.point, written_by))
+            .collect()
     }
 
     pub(crate) fn shows_the_same(&self, other: &Self) -> bool {

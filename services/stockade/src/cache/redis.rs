@@ -15,6 +15,7 @@ use stockade_core::Key;
 use super::{Entry, link::Link, redis_key};
 use crate::{
     metrics::Metrics,
+    periodic::jittered,
     settings::{self, Tuning},
 };
 
@@ -163,9 +164,7 @@ impl Redis {
         command.arg(include_str!("store_if_newer.lua")).arg(names.len()).arg(&names);
         for ((_, entry), name) in entries.iter().zip(&names) {
             let ttl = if entry.version == 0 { self.ttl.min(NEGATIVE_TTL) } else { self.ttl };
-            // Jitter keeps entries that were written together from expiring together.
-            let millis = u64::try_from(ttl.mul_f64(0.8 + 0.4 * fastrand::f64()).as_millis())
-                .unwrap_or(u64::MAX);
+            let millis = u64::try_from(jittered(ttl).as_millis()).unwrap_or(u64::MAX);
             command.arg(entry.encode(name)).arg(millis.max(1));
         }
         command

@@ -58,7 +58,13 @@ impl Loader {
         if tiers.store.standby.is_some() {
             let (tiers, health, most_lag) =
                 (tiers.clone(), standby.clone(), tuning.freshness_window);
-            tasks.spawn(repeat(StandbyMonitor { tiers, progress, health, most_lag }));
+            tasks.spawn(repeat(StandbyMonitor {
+                tiers,
+                progress,
+                health,
+                most_lag,
+                last_head: None,
+            }));
         }
         let loader = Arc::new(Self {
             written_by: tiers.written_by("display load"),

@@ -31,6 +31,8 @@ pub struct StandbyMonitor {
     pub progress: watch::Receiver<Progress>,
     pub health: Arc<StandbyHealth>,
     pub most_lag: Duration,
+    /// The generation and step at which the standby was last seen.
+    pub last_head: Option<(i64, i64)>,
 }
 
 impl Periodic for StandbyMonitor {
@@ -41,13 +43,20 @@ impl Periodic for StandbyMonitor {
         let (standby, followed) =
             (store.standby.as_ref().context("there is no standby")?, *self.progress.borrow());
         let head = async { standby.lease().await?.feed_head().await }.await;
-        let (generation, step) = head.inspect_err(|_| _ = self.health.set_unavailable())?;
+        // A standby that cannot be reached falls behind from where it was last seen.
+        let (generation, step) =
+            *head.as_ref().unwrap_or(self.last_head.get_or_insert((0, followed.point.step)));
+        self.last_head = Some((generation, step));
+        if head.is_err() {
+            self.health.set_unavailable();
+        }
         let mut lag = Duration::ZERO;
         if step < followed.point.step {
             let lacked = store.background.lease().await?.first_point_from(step + 1).await?;
             lag = lacked.map_or(lag, |point| store.clock.now().since(point.stamp));
         }
         self.tiers.metrics.standby_lag.set(lag.as_secs_f64());
+        head?;
         let is_behind = lag > self.most_lag || generation != followed.generation;
         *self.health.0.lock() = is_behind.then_some("standby_behind");
         Ok(Duration::from_millis(250))

@@ -80,7 +80,9 @@ impl From<sqlx::Error> for Error {
     fn from(error: sqlx::Error) -> Self {
         let error = match error {
             sqlx::Error::Database(error) => error,
-            sqlx::Error::ColumnDecode { .. } => return Self::Unreadable(error.to_string()),
+            sqlx::Error::ColumnDecode { .. }
+            | sqlx::Error::ColumnIndexOutOfBounds { .. }
+            | sqlx::Error::Encode(_) => return Self::Unreadable(error.to_string()),
             _ => return Self::Unavailable(error.to_string()),
         };
         let code = error.code().unwrap_or_default().into_owned();

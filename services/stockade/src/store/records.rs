@@ -19,12 +19,19 @@ pub struct Found {
     pub record: Record,
 }
 
-/// Records that were read in one snapshot, and where the feed stood in it.
-pub struct Snapshot {
+/// Where the feed stood when something was read.
+#[derive(Clone, Copy, Default)]
+pub struct ReadPoint {
     pub generation: i64,
     pub step: i64,
-    /// The records include every write acknowledged before this.
+    /// What was read includes every write acknowledged before this.
     pub read_time: Time,
+}
+
+/// Records that were read in one snapshot.
+#[derive(Default)]
+pub struct Snapshot {
+    pub point: ReadPoint,
     /// In the order of the keys.
     pub records: Vec<Option<Record>>,
 }
@@ -115,13 +122,13 @@ impl Lease<'_> {
             keys!(),
             " LEFT JOIN stockade.record(k.kind, k.owner, k.warehouse, k.sku, k.id) r ON true"
         );
-        let mut snapshot =
-            Snapshot { generation: 0, step: 0, read_time: Time(0), records: Vec::new() };
+        let mut snapshot = Snapshot::default();
         self.allow_for(keys.len());
         self.each(by_keys(sql, keys).bind(self.is_primary()), &mut |row| {
             if snapshot.records.is_empty() {
-                (snapshot.generation, snapshot.step) = (row.try_get(2)?, row.try_get(3)?);
-                snapshot.read_time = row.try_get::<At, _>(4)?.0;
+                let (generation, step, At(read_time)) =
+                    (row.try_get(2)?, row.try_get(3)?, row.try_get(4)?);
+                snapshot.point = ReadPoint { generation, step, read_time };
             }
             snapshot
                 .records

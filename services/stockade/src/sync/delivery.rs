@@ -9,8 +9,8 @@ use stockade_core::{Key, Time};
 use crate::{
     cache::{Entry, Redis, Stored},
     display::Tiers,
-    periodic::Periodic,
-    store::{delivery::FailedDelivery, records::Snapshot},
+    periodic::{Periodic, jittered},
+    store::delivery::FailedDelivery,
 };
 
 #[derive(Clone)]
@@ -18,7 +18,7 @@ pub struct Delivery {
     pub tiers: Tiers,
     pub redis: Arc<Redis>,
     retry_delays: Vec<Duration>,
-    written_by: Bytes,
+    pub written_by: Bytes,
 }
 
 impl Delivery {
@@ -30,35 +30,32 @@ impl Delivery {
         self.tiers.controls.pauses_redis_writer(self.tiers.store.clock.now())
     }
 
-    /// Reads the keys that `known` has no record for. An error is an outage of Redis or the primary,
+    /// Reads the keys that come without an entry. An error is an outage of Redis or the primary,
     /// which is no key's fault.
     pub async fn deliver(
         &self,
         keys: &[Key],
-        known: Option<&Snapshot>,
+        mut entries: Vec<Option<Entry>>,
     ) -> anyhow::Result<Vec<Stored>> {
-        let known =
-            known.map(|known| Entry::all_of(keys, known, &self.written_by)).unwrap_or_default();
-        let is_known = |index| known.get(index).filter(|entry: &&Entry| entry.version > 0);
-        let unknown: Vec<_> = (0..)
-            .zip(keys)
-            .filter(|(index, _)| is_known(*index).is_none())
-            .map(|(_, key)| key.clone())
-            .collect();
-        let mut read = Vec::new();
+        let (unknown, gaps): (Vec<_>, Vec<_>) = (keys.iter().zip(&mut entries))
+            .filter(|(_, entry)| entry.is_none())
+            .map(|(key, gap)| (key.clone(), gap))
+            .unzip();
         if !unknown.is_empty() {
             let snapshot = self.tiers.store.background.lease().await?.snapshot(&unknown).await?;
-            read = Entry::all_of(&unknown, &snapshot, &self.written_by);
+            for (gap, entry) in
+                gaps.into_iter().zip(Entry::all_of(&unknown, &snapshot, &self.written_by))
+            {
+                *gap = Some(entry);
+            }
         }
-        let mut read = read.iter();
-        let entries = (0..keys.len()).filter_map(|index| is_known(index).or_else(|| read.next()));
-        Ok(self.redis.store(&keys.iter().zip(entries).collect::<Vec<_>>()).await?)
+        Ok(self.redis.store(&Vec::from_iter(keys.iter().zip(entries.iter().flatten()))).await?)
     }
 
     /// When to try again after `attempts` failures; never, if that was the last.
     pub fn next_attempt(&self, attempts: i32) -> Option<Time> {
         let delay = self.retry_delays.get(usize::try_from(attempts - 1).ok()?)?;
-        Some(self.tiers.store.clock.now() + delay.mul_f64(0.8 + 0.4 * fastrand::f64()))
+        Some(self.tiers.store.clock.now() + jittered(*delay))
     }
 }
 
@@ -80,7 +77,9 @@ impl Periodic for Retrier {
         }
         let keys: Vec<_> = due.iter().map(|failure| failure.key.clone()).collect();
         let (mut delivered, mut failed) = (Vec::new(), Vec::new());
-        for (failure, stored) in due.into_iter().zip(delivery.deliver(&keys, None).await?) {
+        for (failure, stored) in
+            due.into_iter().zip(delivery.deliver(&keys, vec![None; keys.len()]).await?)
+        {
             let count =
                 |result| delivery.tiers.metrics.sync_retries.with_label_values(&[result]).inc();
             let Err(last_error) = stored else {

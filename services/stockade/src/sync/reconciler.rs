@@ -11,7 +11,7 @@ use crate::{
     cache::{Entry, Fetched},
     display::Tiers,
     feed::Progress,
-    periodic::Periodic,
+    periodic::{Periodic, jittered},
     store::{lists::ItemFilter, outbox::Action},
 };
 
@@ -190,7 +190,7 @@ impl Periodic for Reconciler {
     const NAME: &'static str = "reconciler";
 
     async fn round(&mut self) -> anyhow::Result<Duration> {
-        sleep(self.interval.mul_f64(0.8 + 0.4 * fastrand::f64())).await;
+        sleep(jittered(self.interval)).await;
         let progress = *self
             .progress
             .wait_for(|progress| progress.is_connected && progress.generation != 0)

@@ -14,6 +14,7 @@ use crate::{
         Result, Store,
         audit::Evidence,
         lists::{ItemFilter, ItemPosition},
+        records::Found,
     },
     wire::messages::item_ref,
 };
@@ -163,18 +164,23 @@ async fn check_stock(
     filter: &ItemFilter,
     after: Option<&ItemPosition>,
 ) -> Result<(pb::VerifyLedgerResponse, Option<ItemPosition>)> {
-    let mut lease = store.admin.lease().await?;
-    lease.begin_snapshot().await?;
-    let page = lease.items(filter, after, ITEMS_A_PAGE).await?;
-    let (mut items, mut next, mut change_count) = (Vec::new(), page.next, 0);
-    for (row, position) in page.rows {
-        change_count += row.1.version();
-        items.push(row);
-        if change_count > CHANGES_A_PAGE {
+    // A list that overflows its page loses its connection, so it comes before the snapshot.
+    let page = store.admin.lease().await?.items(filter, after, ITEMS_A_PAGE).await?;
+    let (mut keys, mut next, mut listed_changes) = (Vec::new(), page.next, 0);
+    for ((key, item), position) in page.rows {
+        keys.push(key);
+        listed_changes += item.version();
+        if listed_changes > CHANGES_A_PAGE {
             next = Some(position);
             break;
         }
     }
+    let mut lease = store.admin.lease().await?;
+    lease.begin_snapshot().await?;
+    let found = lease.read(&keys).await?;
+    let item = |(key, found): (Key, Option<Found>)| Some((key, found?.record.item()?.clone()));
+    let items: Vec<_> = keys.into_iter().zip(found).filter_map(item).collect();
+    let change_count = items.iter().map(|(_, item)| item.version()).sum();
 
     let mut books: Vec<_> = items.iter().map(|_| Books::default()).collect();
     let take = &mut |index: usize, evidence| {

@@ -10,9 +10,10 @@ use tracing::Span;
 
 use super::delivery::Delivery;
 use crate::{
+    cache::Entry,
     feed::Progress,
     periodic::Periodic,
-    store::{delivery::FailedDelivery, feed::Step, outbox::FeedEntry, records::Snapshot},
+    store::{delivery::FailedDelivery, feed::Step, outbox::FeedEntry, records::ReadPoint},
     telemetry::continue_trace,
 };
 
@@ -71,13 +72,15 @@ impl Writer {
                 entries.iter().flat_map(|entry| spans(entry, store.clock.now())).collect();
             let keys: Vec<_> = entries.iter().map(FeedEntry::key).collect();
             // Each entry is its key's newest up to the last step, so that step vouches for it.
-            let records =
-                keys.iter().zip(entries).map(|(key, entry)| (self.recall)(key, entry.event));
-            let (step, read_time) = (last.point.step, last.complete_time);
-            let known = Snapshot { generation, step, read_time, records: records.collect() };
+            let point =
+                ReadPoint { generation, step: last.point.step, read_time: last.complete_time };
+            let recalled = keys.iter().zip(entries).map(|(key, entry)| {
+                let record = (self.recall)(key, entry.event)?;
+                Some(Entry::of(key, Some(&record), point, &self.delivery.written_by))
+            });
             let stored = self
                 .delivery
-                .deliver(&keys, Some(&known))
+                .deliver(&keys, recalled.collect())
                 .await
                 .inspect_err(|error| mark_failed(&spans, None, &error.to_string()))?;
             let now = store.clock.now();
