@@ -10,7 +10,7 @@ use smol_str::SmolStr;
 
 use crate::{
     BatchNo, Item, LockId, OwnerId, Product, Reservation, ReservationId, SkuId, Time, Transfer,
-    TransferId, WarehouseId,
+    TransferId, Version, WarehouseId,
 };
 
 /// The kinds of record, in the order in which a commit locks them.
@@ -143,6 +143,21 @@ macro_rules! records {
             }
         })*
     };
+}
+
+impl Record {
+    /// The version of an item or product, which the feed and the caches go by; otherwise 0.
+    pub fn published_version(&self) -> Version {
+        self.item()
+            .map(Item::version)
+            .or(self.product().map(|product| product.version))
+            .unwrap_or(0)
+    }
+
+    /// About how much memory an item or product takes.
+    pub fn rough_bytes(&self) -> usize {
+        300 + 100 * self.item().map_or(0, |item| item.positions.len() + 2 * item.locks.len())
+    }
 }
 
 records!(

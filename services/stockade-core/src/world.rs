@@ -84,7 +84,7 @@ impl World {
     }
 
     /// Everything that was read or written, all of which a commit must guard.
-    pub fn slots(&self) -> impl Iterator<Item = (&Key, &Slot)> {
+    pub fn slots(&self) -> impl Iterator<Item = (&Key, &Slot)> + Clone {
         self.slots.iter()
     }
 }

@@ -13,7 +13,7 @@ use crate::{
     metrics::Metrics,
     periodic::repeat,
     settings::{Storage, Tuning},
-    store::{PoolSizes, Store, outbox::Action},
+    store::{Getter, PoolSizes, Store, commit::Commit, outbox::Action},
     sync::{self, repair::Repairer},
     telemetry::Sampling,
 };
@@ -23,6 +23,7 @@ pub struct App {
     pub tiers: Tiers,
     pub authority: Arc<Authority>,
     pub display: Arc<Display>,
+    pub getter: Getter,
     pub repairer: Repairer,
     /// The follower's. The replica is ready while that is connected.
     pub progress: watch::Receiver<Progress>,
@@ -59,32 +60,40 @@ impl App {
         let (published, progress) = watch::channel(Progress::default());
         let display = Arc::new(Display::start(tiers.clone(), tuning, progress.clone(), &mut tasks));
 
-        let (hearer, warmer, clock) = (local.clone(), display.clone(), store.clock.clone());
+        let (shown, committed) = (local.clone(), Arc::new(sync::Committed::default()));
+        let for_redis = tiers.redis.is_some().then(|| committed.clone());
+        let after_commit = Box::new(move |commit: &Commit| {
+            shown.note_writes(commit.feed_entries.iter().map(|entry| (entry.key(), entry.version)));
+            for_redis.iter().for_each(|committed| committed.keep(commit.written()));
+        });
+        let authority = Arc::new(Authority::start(
+            store.clone(),
+            metrics.clone(),
+            tuning,
+            after_commit,
+            &mut tasks,
+        ));
+        tasks.spawn(repeat(Sweeper::new(store.clone(), authority.clone())));
+
+        let (committers, warmer, clock) = (authority.clone(), display.clone(), store.clock.clone());
         let tell = Box::new(move |news: News| {
-            hearer.hear(&news);
+            local.hear(&news);
             if let News::Step { entries, .. } = news {
+                committers.hear(entries);
                 let to_warm = entries.iter().filter(|entry| entry.action == Some(Action::Warm));
                 to_warm.for_each(|entry| warmer.refresh(&entry.key(), clock.now()));
             }
         });
-        tasks.spawn(repeat(Follower::new(store.clone(), metrics.clone(), tell, published)));
+        tasks.spawn(repeat(Follower::new(store.clone(), metrics, tell, published)));
+        sync::start(&tiers, tuning, &progress, committed, &mut tasks);
 
-        let after_commit = Box::new(move |entries: &[crate::store::outbox::FeedEntry]| {
-            local.note_writes(entries.iter().map(|entry| (entry.key(), entry.version)));
-        });
-        let authority =
-            Arc::new(Authority::start(store.clone(), metrics, tuning, after_commit, &mut tasks));
-        tasks.spawn(repeat(Sweeper::new(store, authority.clone())));
-
-        let committers = authority.clone();
-        let recall = Box::new(move |key: &_, event| committers.item_after(key, event));
-        sync::start(&tiers, tuning, &progress, recall, &mut tasks);
-
+        let getter = Getter::start(&store, tuning.read_connections, &mut tasks);
         let repairer = Repairer::new(tiers.clone(), tuning.repair_rate);
         let app = Self {
             tiers,
             authority,
             display,
+            getter,
             repairer,
             progress,
             sampling,

@@ -23,14 +23,11 @@ use crate::{
     wire::Failure,
 };
 
-static EARLY: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| {
-    std::env::var("EARLY").map_or(WORTH_DECIDING_EARLY, |v| v.parse().unwrap())
-});
 const MOST_JOBS: usize = 512;
 /// A group takes no further job once its requests are this large, so that it commits promptly.
 const MOST_BYTES: usize = 128 << 10;
 /// A smaller group is quick to decide, so it goes on growing while the one before is being written.
-const WORTH_DECIDING_EARLY: usize = 64;
+const WORTH_DECIDING_EARLY: usize = 96;
 /// How long each group of an import stands back while orders are being committed.
 const IMPORT_PAUSE: Duration = Duration::from_millis(50);
 /// A group that conflicts this often in a row is split, so that one job cannot hold up the rest.
@@ -85,7 +82,7 @@ impl Committer {
         let (mut bytes, mut jobs) = (first.submission.size, vec![first]);
         while jobs.len() < MOST_JOBS
             && bytes < MOST_BYTES
-            && let Some(job) = turn.another_job(is_wary || jobs.len() < *EARLY).await
+            && let Some(job) = turn.another_job(is_wary || jobs.len() < WORTH_DECIDING_EARLY).await
         {
             bytes += job.submission.size;
             jobs.push(job);
@@ -229,7 +226,7 @@ impl Committer {
             tokio::task::yield_now().await;
         }
 
-        (self.shared.after_commit)(&entries);
+        (self.shared.after_commit)(&commit);
         let metrics = &self.shared.metrics;
         metrics
             .group_size

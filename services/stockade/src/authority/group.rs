@@ -140,7 +140,7 @@ impl<'a> Group<'a> {
             }
             if !wanted.holders.is_empty() {
                 // Only their item's version guards them, and that may be one the group before is writing.
-                turn.wait().await;
+                turn.wait_for(wanted.holders.iter().map(|holders| &holders.item)).await;
             }
             self.fetch(wanted, lease).await?;
         }
@@ -312,7 +312,7 @@ impl<'a> Group<'a> {
     }
 
     /// The keys that it read or wrote, each with whether a commit writes or locks its row.
-    pub fn keys(&self) -> impl Iterator<Item = (&Key, bool)> {
+    pub fn keys(&self) -> impl Iterator<Item = (&Key, bool)> + Clone {
         self.world.slots().map(|(key, slot)| (key, slot.is_changed || key.kind == Kind::Item))
     }
 

@@ -2,12 +2,13 @@
 //! written, the other decides the next on the state that it will leave. Should the first fail, the
 //! second's guards fail too. If the second needs nothing that the first writes, both are written at once.
 
-use std::{hash::BuildHasher, sync::Arc, time::Duration};
+use std::{hash::BuildHasher, time::Duration};
 
 use foldhash::{HashSet, fast::RandomState};
+use futures_util::future::Either;
 use stockade_core::Key;
 use tokio::{
-    sync::{Mutex, OwnedMutexGuard, OwnedRwLockReadGuard, RwLock, mpsc},
+    sync::{Mutex, MutexGuard, RwLock, RwLockReadGuard, RwLockWriteGuard, mpsc},
     time::Instant,
 };
 
@@ -44,8 +45,12 @@ impl Wariness {
 }
 
 pub struct Lane {
-    queue: Arc<Mutex<mpsc::Receiver<Job>>>,
-    writes: Writes,
+    queue: Mutex<mpsc::Receiver<Job>>,
+    /// A group that is being written holds a share, so whoever gets the whole knows that it has ended.
+    writing: RwLock<()>,
+    /// Hashes of the keys that those groups write.
+    written: parking_lot::Mutex<HashSet<u64>>,
+    hasher: RandomState,
     /// Look up stored answers and vacancies rather than assume them.
     pub careful: Wariness,
     /// Lock items before deciding on them.
@@ -53,60 +58,47 @@ pub struct Lane {
     pub is_for_imports: bool,
 }
 
-/// The groups that are being written.
-#[derive(Default)]
-struct Writes {
-    /// Each holds a share. Whoever gets the whole knows that all before it have ended.
-    under_way: Arc<RwLock<()>>,
-    /// Hashes of the keys that they write.
-    keys: parking_lot::Mutex<HashSet<u64>>,
-    hasher: RandomState,
-}
-
 /// One committer's place in its lane. Dropping it gives the place up.
 pub struct Turn<'a> {
+    lane: &'a Lane,
     /// Held from taking a group until it is sent, so groups are decided in the order of writing.
-    queue: Option<OwnedMutexGuard<mpsc::Receiver<Job>>>,
-    writes: &'a Writes,
-    share: Option<OwnedRwLockReadGuard<()>>,
-    /// Its part of [`Writes::keys`].
-    keys: Vec<u64>,
+    queue: Option<MutexGuard<'a, mpsc::Receiver<Job>>>,
+    /// Present once it may write.
+    held: Option<Either<RwLockReadGuard<'a, ()>, RwLockWriteGuard<'a, ()>>>,
+    /// Its part of [`Lane::written`].
+    written: Vec<u64>,
 }
 
 impl Lane {
     pub fn new(queue: mpsc::Receiver<Job>, is_for_imports: bool) -> Self {
         let (careful, locking) = (Wariness::new(), Wariness::new());
-        Self {
-            queue: Arc::new(queue.into()),
-            writes: Writes::default(),
-            careful,
-            locking,
-            is_for_imports,
-        }
-    }
-
-    fn turn(&self, queue: Option<OwnedMutexGuard<mpsc::Receiver<Job>>>) -> Turn<'_> {
-        Turn { queue, writes: &self.writes, share: None, keys: Vec::new() }
-    }
-
-    /// A turn for jobs that have already left the queue. They have lost their place in the order of
-    /// deciding, so they wait for what is being written.
-    pub async fn later_turn(&self) -> Turn<'_> {
-        let mut turn = self.turn(None);
-        turn.wait().await;
-        turn
+        let (writing, written, hasher) = Default::default();
+        Self { queue: queue.into(), writing, written, hasher, careful, locking, is_for_imports }
     }
 
     /// Waits for the next job. It may be cancelled without losing one.
     pub async fn next(&self) -> Option<(Job, Turn<'_>)> {
-        let mut queue = self.queue.clone().lock_owned().await;
-        Some((queue.recv().await?, self.turn(Some(queue))))
+        let mut queue = self.queue.lock().await;
+        let job = queue.recv().await?;
+        Some((job, Turn { lane: self, queue: Some(queue), held: None, written: Vec::new() }))
     }
-}
 
-impl Writes {
-    async fn after_all(&self) -> OwnedRwLockReadGuard<()> {
-        self.under_way.clone().write_owned().await.downgrade()
+    /// A turn for jobs that have already left the queue. They have no place in the order of
+    /// deciding, so nothing else is written while they are decided and written.
+    pub async fn later_turn(&self) -> Turn<'_> {
+        let held = Some(Either::Right(self.writing.write().await));
+        Turn { lane: self, queue: None, held, written: Vec::new() }
+    }
+
+    /// A share, if what is being written is known to have none of `keys`.
+    fn share_apart_from<'k>(
+        &self,
+        mut keys: impl Iterator<Item = &'k Key>,
+    ) -> Option<RwLockReadGuard<'_, ()>> {
+        let (share, written) = (self.writing.try_read().ok()?, self.written.lock());
+        let is_apart =
+            written.is_empty() || keys.all(|key| !written.contains(&self.hasher.hash_one(key)));
+        is_apart.then_some(share)
     }
 }
 
@@ -117,11 +109,11 @@ impl Turn<'_> {
         let queue = self.queue.as_mut()?;
         match queue.try_recv() {
             Ok(job) => Some(job),
-            Err(_) if !may_wait || self.share.is_some() => None,
+            Err(_) if !may_wait || self.held.is_some() => None,
             Err(_) => tokio::select! {
                 biased;
-                share = self.writes.after_all() => {
-                    self.share = Some(share);
+                whole = self.lane.writing.write() => {
+                    self.held = Some(Either::Left(whole.downgrade()));
                     queue.try_recv().ok()
                 }
                 job = queue.recv() => job,
@@ -131,35 +123,39 @@ impl Turn<'_> {
 
     /// Waits until the group before has been written.
     pub async fn wait(&mut self) {
-        if self.share.is_none() {
-            self.share = Some(self.writes.after_all().await);
+        if self.held.is_none() {
+            self.held = Some(Either::Left(self.lane.writing.write().await.downgrade()));
         }
     }
 
-    /// Waits likewise if that group writes any of `keys`, and then lets the other committer start on
-    /// the next group. Each key comes with whether this group writes it.
-    pub async fn start_writing(&mut self, keys: impl Iterator<Item = (&Key, bool)>) {
-        let mut is_apart = true;
-        {
-            let written = self.writes.keys.lock();
-            for (key, is_written) in keys {
-                let hash = self.writes.hasher.hash_one(key);
-                is_apart &= !written.contains(&hash);
-                self.keys.extend(is_written.then_some(hash));
-            }
+    /// Waits likewise, if that group may write any of `keys`.
+    pub async fn wait_for<'k>(&mut self, keys: impl Iterator<Item = &'k Key>) {
+        if self.lane.share_apart_from(keys).is_none() {
+            self.wait().await;
         }
-        if is_apart && self.share.is_none() {
-            self.share = self.writes.under_way.clone().try_read_owned().ok();
+    }
+
+    /// Waits for the group before if it has to, and then lets the other committer start on the next.
+    /// Each key comes with whether this group writes it.
+    pub async fn start_writing<'k>(&mut self, keys: impl Iterator<Item = (&'k Key, bool)> + Clone) {
+        let lane = self.lane;
+        if self.held.is_none() {
+            self.held = lane.share_apart_from(keys.clone().map(|(key, _)| key)).map(Either::Left);
         }
+        let written = keys.filter(|(_, is_written)| *is_written);
+        let written = written.map(|(key, _)| lane.hasher.hash_one(key)).collect();
         self.wait().await;
-        self.writes.keys.lock().extend(&self.keys);
+        self.written = written;
+        lane.written.lock().extend(&self.written);
         self.queue = None;
     }
 }
 
 impl Drop for Turn<'_> {
     fn drop(&mut self) {
-        let mut written = self.writes.keys.lock();
-        self.keys.iter().for_each(|hash| _ = written.remove(hash));
+        let mut written = self.lane.written.lock();
+        for hash in &self.written {
+            written.remove(hash);
+        }
     }
 }

@@ -17,7 +17,7 @@ use std::{
     },
 };
 
-use stockade_core::{EventId, Key, Record, Request};
+use stockade_core::Request;
 use tokio::{
     sync::{mpsc, oneshot},
     task::JoinSet,
@@ -32,7 +32,7 @@ use self::{
 use crate::{
     metrics::Metrics,
     settings::Tuning,
-    store::{Store, answers::Answer, outbox::FeedEntry},
+    store::{Store, answers::Answer, commit::Commit, outbox::FeedEntry},
     wire::{Failure, Render, Result},
 };
 
@@ -43,7 +43,7 @@ const IMPORT_QUEUE: usize = 16;
 const IMPORT: &str = "import";
 
 /// Told of each commit before its callers are.
-pub type AfterCommit = Box<dyn Fn(&[FeedEntry]) + Send + Sync>;
+pub type AfterCommit = Box<dyn Fn(&Commit) + Send + Sync>;
 
 /// A request, and what its answer needs.
 pub struct Submission {
@@ -138,9 +138,13 @@ impl Authority {
         }
     }
 
-    /// The item as `event` left it, if the committers happen to remember that.
-    pub fn item_after(&self, key: &Key, event: EventId) -> Option<Record> {
-        self.shared.recent.get(key).filter(|found| found.stamp == event.0).map(|found| found.record)
+    /// Forgets what other replicas have outdated, which saves the next write to it a failed commit.
+    pub fn hear(&self, entries: &[FeedEntry]) {
+        for entry in entries {
+            self.shared
+                .recent
+                .remove_if(&entry.key(), |found| found.record.published_version() < entry.version);
+        }
     }
 
     fn queue_for(&self, Request { origin, .. }: &Request) -> &mpsc::Sender<Job> {

@@ -9,8 +9,8 @@ use stockade_core::{Key, Kind};
 
 use crate::store::records::Found;
 
-const ENTRY_BYTES: u64 = 600;
-const POSITION_BYTES: u64 = 100;
+/// What an entry weighs beside its record.
+const ENTRY_BYTES: u64 = 300;
 
 pub type Recent = Cache<Key, Found, ByBytes>;
 
@@ -19,9 +19,7 @@ pub struct ByBytes;
 
 impl Weighter<Key, Found> for ByBytes {
     fn weight(&self, _: &Key, found: &Found) -> u64 {
-        let parts =
-            found.record.item().map_or(0, |item| item.positions.len() + 2 * item.locks.len());
-        ENTRY_BYTES + POSITION_BYTES * parts as u64
+        ENTRY_BYTES + found.record.rough_bytes() as u64
     }
 }
 
@@ -29,7 +27,7 @@ pub fn holding(bytes: u64) -> Recent {
     let mut options = OptionsBuilder::new();
     // With few shards, each has room for the largest item.
     options.shards(4).weight_capacity(bytes);
-    options.estimated_items_capacity((bytes / ENTRY_BYTES).try_into().unwrap_or(usize::MAX));
+    options.estimated_items_capacity((bytes / (2 * ENTRY_BYTES)).try_into().unwrap_or(usize::MAX));
     let options = options.build().expect("both capacities are set");
     Cache::with_options(
         options,

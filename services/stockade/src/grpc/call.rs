@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use http::HeaderName;
 use opentelemetry::trace::TraceContextExt;
 use stockade_core::{Key, Label, OwnerId, WarehouseId};
 use tracing::{Span, field::Empty};
@@ -15,6 +16,9 @@ use crate::{
     telemetry::{remote_context, traceparent},
     wire::{Result, field},
 };
+
+static TRACEPARENT: HeaderName = HeaderName::from_static("traceparent");
+static TRACESTATE: HeaderName = HeaderName::from_static("tracestate");
 
 pub struct Call {
     pub app: Arc<App>,
@@ -34,9 +38,8 @@ impl Call {
         route: &Route,
         headers: &http::HeaderMap,
     ) -> Self {
-        let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
-        let parent =
-            header("traceparent").map(|parent| remote_context(parent, header("tracestate")));
+        let header = |name: &HeaderName| headers.get(name).and_then(|value| value.to_str().ok());
+        let parent = header(&TRACEPARENT).map(|parent| remote_context(parent, header(&TRACESTATE)));
         let remote = parent
             .as_ref()
             .map(|parent| traceparent(parent.span().span_context()))

@@ -6,13 +6,9 @@ use stockade_core::{Key, Record};
 use super::call::Call;
 use crate::wire::{Failure, Result, field, messages};
 
-pub async fn read(call: &Call, key: &Key) -> Result<Option<Record>> {
-    Ok(call.app.tiers.store.gets.lease().await?.read_one(key).await?)
-}
-
 pub async fn stock(call: &Call, request: pb::GetStockRequest) -> Result<pb::GetStockResponse> {
     let key = call.item(&request.owner_id, &request.warehouse_id, &request.sku_id)?;
-    let Some(Record::Item(item)) = read(call, &key).await? else {
+    let Some(Record::Item(item)) = call.app.getter.get(&key).await? else {
         let message = format!(
             "owner {} has no SKU {} in warehouse {}",
             key.owner_id, key.sku_id, key.warehouse_id
@@ -33,7 +29,7 @@ pub async fn reservation(
         &call.owner(&request.owner_id)?,
         &field("reservation_id").parse(&request.reservation_id)?,
     );
-    let Some(Record::Reservation(reservation)) = read(call, &key).await? else {
+    let Some(Record::Reservation(reservation)) = call.app.getter.get(&key).await? else {
         return Err(Failure::new(
             ErrorReason::ReservationNotFound,
             format!("there is no reservation {}", key.id),
@@ -63,7 +59,7 @@ pub async fn transfer(
     let is_callers = |end| {
         named.as_ref().map_or_else(|| call.caller.warehouses.allows(end), |named| named == end)
     };
-    match &read(call, &key).await? {
+    match &call.app.getter.get(&key).await? {
         Some(Record::Transfer(transfer))
             if is_callers(&transfer.warehouse_id) || is_callers(&transfer.to_warehouse_id) =>
         {
@@ -81,7 +77,7 @@ pub async fn product(
     request: pb::GetProductRequest,
 ) -> Result<pb::GetProductResponse> {
     let key = call.product(&request.owner_id, &request.sku_id)?;
-    match read(call, &key).await? {
+    match call.app.getter.get(&key).await? {
         Some(Record::Product(product)) if product.fields.is_some() => {
             Ok(pb::GetProductResponse { product: Some(messages::product(&key, &product)) })
         }

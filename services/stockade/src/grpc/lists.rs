@@ -3,7 +3,7 @@
 use stockade_api::v1 as pb;
 use stockade_core::{EventId, Label, LocationId, LockId, Record, ReservationState, SkuId};
 
-use super::{call::Call, gets::read};
+use super::call::Call;
 use crate::{
     store::{
         Lease,
@@ -196,7 +196,7 @@ async fn history(
     let (start_time, end_time) =
         (field("start_time").time(request.start_time)?, field("end_time").time(request.end_time)?);
     let paging = paging!(request)?;
-    let Some(Record::Item(item)) = read(call, &key).await? else {
+    let Some(Record::Item(item)) = call.app.getter.get(&key).await? else {
         return Ok(pb::ListChangesResponse::default());
     };
     let history = History {

@@ -63,6 +63,11 @@ impl Commit<'_> {
         statement
     }
 
+    /// The records that it writes.
+    pub fn written(&self) -> impl Iterator<Item = &Record> {
+        self.records.iter().filter(|row| row.slot.is_changed).flat_map(|row| &row.slot.current)
+    }
+
     /// The records that exist afterwards and that `view` selects.
     fn current<T: 'static>(
         &self,

@@ -6,6 +6,7 @@ mod clock;
 pub mod commit;
 pub mod delivery;
 pub mod feed;
+mod getter;
 mod holds;
 pub mod ledger;
 pub mod lists;
@@ -24,6 +25,7 @@ use sqlx::{Connection, PgConnection, migrate::Migrator, postgres::PgConnectOptio
 
 pub use self::{
     clock::Clock,
+    getter::Getter,
     pool::{Error, Lease, Pool, Result},
 };
 use crate::metrics::Metrics;
@@ -64,8 +66,8 @@ pub struct Store {
     pub writes: Pool,
     /// For display reads that miss the caches.
     pub loads: Pool,
-    /// For reads of one record.
-    pub gets: Pool,
+    /// The [`Getter`]'s.
+    gets: Pool,
     /// For lists and watchers.
     pub reads: Pool,
     /// For operators' long reads.

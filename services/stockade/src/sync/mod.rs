@@ -1,5 +1,6 @@
 //! Keeps Redis current, and makes every failure of the sync path visible and repairable.
 
+mod committed;
 mod delivery;
 pub mod events;
 pub mod explain;
@@ -10,14 +11,17 @@ mod retention;
 pub mod verify;
 mod writer;
 
+use std::sync::Arc;
+
 use tokio::{sync::watch, task::JoinSet};
 
+pub use self::committed::Committed;
 use self::{
     delivery::{Delivery, Retrier},
     monitor::{Monitor, RedisMonitor},
     reconciler::Reconciler,
     retention::Retention,
-    writer::{Recall, Writer},
+    writer::Writer,
 };
 use crate::{display::Tiers, feed::Progress, periodic::repeat, settings::Tuning};
 
@@ -26,7 +30,7 @@ pub fn start(
     tiers: &Tiers,
     tuning: &Tuning,
     progress: &watch::Receiver<Progress>,
-    recall: Recall,
+    committed: Arc<Committed>,
     tasks: &mut JoinSet<()>,
 ) {
     tasks.spawn(repeat(Monitor { tiers: tiers.clone(), progress: progress.clone() }));
@@ -40,5 +44,5 @@ pub fn start(
     let delivery = Delivery::new(tiers.clone(), redis.clone(), tuning.retry_delays.clone());
     tasks.spawn(repeat(RedisMonitor { redis: redis.clone(), metrics: tiers.metrics.clone() }));
     tasks.spawn(repeat(Retrier(delivery.clone())));
-    tasks.spawn(repeat(Writer::new(delivery, progress.clone(), recall)));
+    tasks.spawn(repeat(Writer::new(delivery, progress.clone(), committed)));
 }

@@ -9,7 +9,7 @@ use stockade_api::v1::{self as pb, ErrorReason};
 use stockade_core::{Key, Version};
 
 use crate::{
-    cache::{Entry, Fetched},
+    cache::{Entry, Fetched, Stored},
     display::Tiers,
     store::{
         self, Store,
@@ -43,6 +43,8 @@ pub struct Repaired {
 pub struct Rewritten {
     pub repaired: Vec<Repaired>,
     pub redis: RedisResult<()>,
+    /// What Redis said to the first key that it would not take.
+    pub refusal: Option<String>,
 }
 
 pub struct Repairer {
@@ -83,6 +85,11 @@ impl Repairer {
                 }
             };
             repaired.extend(done.repaired);
+            if let Some(refusal) = done.refusal {
+                tracing::warn!(refusal, "Redis refused a repaired entry");
+                let message = "Redis refused some entries, and the replica's log says why; the rest were written";
+                result = Err(Failure::new(ErrorReason::RedisUnavailable, message));
+            }
             if done.redis.is_err() {
                 // The rest still goes to the replicas, without a wait for Redis at each step.
                 tiers.redis = None;
@@ -150,7 +157,7 @@ pub async fn rewrite(
 ) -> store::Result<Rewritten> {
     let mut before: Vec<_> =
         keys.iter().map(|key| tiers.local.peek(key).map(|copy| copy.entry().version)).collect();
-    let mut result = Ok(());
+    let (mut result, mut refusal) = (Ok(()), None);
     // The primary is read after the removal, which may take a newer entry than an earlier read had.
     if let Some(redis) = &tiers.redis {
         let generation = tiers.local.generation();
@@ -167,7 +174,8 @@ pub async fn rewrite(
     let snapshot = tiers.store.admin.lease().await?.snapshot(keys).await?;
     let entries = Entry::all_of(keys, &snapshot, &tiers.written_by(part));
     if let (Some(redis), Ok(())) = (&tiers.redis, &result) {
-        result = redis.store(&keys.iter().zip(&entries).collect::<Vec<_>>()).await.map(drop);
+        let stored = redis.store(&keys.iter().zip(&entries).collect::<Vec<_>>()).await;
+        result = stored.map(|stored| refusal = stored.into_iter().find_map(Stored::err));
     }
     let instructions: Vec<_> = keys
         .iter()
@@ -180,7 +188,7 @@ pub async fn rewrite(
         before,
         after: entry.version,
     });
-    Ok(Rewritten { repaired: repaired.collect(), redis: result })
+    Ok(Rewritten { repaired: repaired.collect(), redis: result, refusal })
 }
 
 pub async fn record(

@@ -1,14 +1,14 @@
 //! The Redis writer: follows the feed from a shared cursor, and writes each changed key once, at its
 //! newest version. An outage of Redis only pauses it.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use foldhash::HashMap;
-use stockade_core::{EventId, Key, OwnerId, Record, SkuId, Time};
+use stockade_core::{EventId, Key, OwnerId, SkuId, Time};
 use tokio::sync::watch;
 use tracing::Span;
 
-use super::delivery::Delivery;
+use super::{Committed, delivery::Delivery};
 use crate::{
     cache::Entry,
     feed::Progress,
@@ -26,11 +26,8 @@ const PAUSE: Duration = Duration::from_millis(25);
 /// How often to ask again while another replica is the writer, or an operator has paused it.
 const STANDING_BY: Duration = Duration::from_millis(250);
 
-/// Gives an item as an event left it, if this replica has that at hand, which saves reading it.
-pub type Recall = Box<dyn Fn(&Key, EventId) -> Option<Record> + Send + Sync>;
-
 pub struct Writer {
-    recall: Recall,
+    committed: Arc<Committed>,
     delivery: Delivery,
     progress: watch::Receiver<Progress>,
     /// Names this process's lease.
@@ -43,10 +40,14 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub fn new(delivery: Delivery, progress: watch::Receiver<Progress>, recall: Recall) -> Self {
+    pub fn new(
+        delivery: Delivery,
+        progress: watch::Receiver<Progress>,
+        committed: Arc<Committed>,
+    ) -> Self {
         let holder = format!("{} {:08x}", delivery.tiers.replica, fastrand::u32(..));
         Self {
-            recall,
+            committed,
             delivery,
             progress,
             holder,
@@ -75,7 +76,7 @@ impl Writer {
             let point =
                 ReadPoint { generation, step: last.point.step, read_time: last.complete_time };
             let recalled = keys.iter().zip(entries).map(|(key, entry)| {
-                let record = (self.recall)(key, entry.event)?;
+                let record = self.committed.take(entry.event)?;
                 Some(Entry::of(key, Some(&record), point, &self.delivery.written_by))
             });
             let stored = self

@@ -19,6 +19,8 @@ use crate::{
 
 /// The database in which a scenario runs.
 const SCRATCH: &str = "scenario";
+/// Of 16 MiB each.
+const WAL_FILES: usize = 56;
 
 /// The stock that a scenario starts with. Every position holds more than any run can take.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -46,7 +48,10 @@ pub struct Bench {
 
 impl Bench {
     pub async fn start(options: Options, report: Report) -> Self {
-        let mut stack = Stack::builder().replicas(0).postgres_setting("shared_buffers=1GB");
+        let mut stack = Stack::builder()
+            .replicas(0)
+            .postgres_setting("shared_buffers=1GB")
+            .postgres_setting("min_wal_size=1GB");
         for setting in &options.postgres {
             stack = stack.postgres_setting(setting);
         }
@@ -54,6 +59,13 @@ impl Bench {
             stack = stack.env(name, value);
         }
         let stack = stack.start().await;
+        // A server in service reuses its log files. A new one stalls every commit while it makes each.
+        for _ in 0..WAL_FILES {
+            stack
+                .postgres()
+                .execute("SELECT pg_logical_emit_message(false, '', ''), pg_switch_wal()")
+                .await;
+        }
         Self { options, report, stack, templates: RefCell::default(), figures: RefCell::default() }
     }
 

@@ -112,7 +112,7 @@ impl Listener {
         stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     ) -> anyhow::Result<()> {
         let received = Arc::new(AtomicUsize::new(0));
-        let stream = Socket { stream, received: received.clone() };
+        let stream = Socket::new(stream, received.clone());
         // hyper would wait for the preface for ever, and pings only after it.
         let silent = async {
             sleep(self.handshake_timeout).await;

@@ -51,6 +51,7 @@ scenarios! {
     Usual "spread-uuid" reserve::with_uuids, Skew::Spread; "spread, with the same"
     Usual "textbook" reserve::against_textbook; "hot and spread beside a transaction a request"
     Usual "two-replicas" reserve::two_replicas; "One SKU through two replicas"
+    Usual "two-spread" reserve::two_replicas_spread; "100,000 SKUs through two replicas"
     Usual "lone" reserve::lone; "One caller"
     Usual "sold-out" reserve::sold_out; "Refusals of one SKU"
     Headline "order-flow" reserve::order_flow; "Reserve 3 lines, then commit or release"

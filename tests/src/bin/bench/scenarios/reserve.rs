@@ -148,6 +148,16 @@ pub async fn spread_cold(bench: &Bench) -> Result<()> {
     site.verify().await
 }
 
+pub async fn two_replicas_spread(bench: &Bench) -> Result<()> {
+    let (one, items) = (Skew::Spread.usual(bench).await?, bench.spread().items);
+    let site = bench.running_site(bench.spread()).await?;
+    let load = site.load().and(&site.add_replica(&[]).await);
+    let measured = site.measure_writes(&load, |turn| reserve(turn, [any_sku(items)])).await?;
+    let row = Row::rate("Reservations through two replicas", &measured).against(&one, Target::None);
+    bench.report.add(row.workload(Skew::Spread.workload(bench)));
+    site.verify().await
+}
+
 pub async fn lone(bench: &Bench) -> Result<()> {
     let items = bench.spread().items;
     let textbook = baseline::sql(bench, Design::Textbook, items, 1).await?;
