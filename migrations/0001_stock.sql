@@ -176,7 +176,7 @@ CREATE TABLE stockade.requests (
     versions bigint[] NOT NULL,
     PRIMARY KEY (request_id, owner_id, reuse_count)
 );
-CREATE INDEX requests_by_biz_no ON stockade.requests (biz_no, commit_no) WHERE biz_no <> '';
+CREATE INDEX requests_by_biz_no ON stockade.requests (biz_no, commit_no, answer_start) WHERE biz_no <> '';
 
 -- A change made around the service would skip the version, the ledger and the caches.
 CREATE FUNCTION stockade.refuse_by_hand() RETURNS trigger LANGUAGE plpgsql AS $$

@@ -128,7 +128,7 @@ async fn the_refusals_that_a_dry_run_leaves_bind_no_later_run() {
     for batch in ["L1", "L2"] {
         site.import(delivery(batch, "2099-01-01"), "--dry-run").await.success();
     }
-    let refusals = "SELECT count(*) FROM stockade.answers WHERE is_refusal";
+    let refusals = "SELECT count(*) FROM stockade.requests WHERE item_nos = '{}'";
     assert_eq!(site.stack.postgres().number(refusals).await, 2);
     assert_eq!(site.books().await, ["X=1@1"]);
 

@@ -140,3 +140,36 @@ async fn a_refusal_is_remembered_and_an_id_has_one_meaning() {
     assert_eq!(lost.map(|status| reason(&status)).collect::<Vec<_>>(), ["REQUEST_ID_REUSED"; 9]);
     stack.finish().await;
 }
+
+#[tokio::test]
+async fn an_id_past_its_retention_is_new_again_and_still_finds_its_changes() {
+    let stack = Stack::builder().env("STOCKADE_ANSWER_RETENTION", "200ms").start().await;
+    let (a, postgres) = (stack.replica(0), stack.postgres());
+    let forgotten = async || {
+        let answers = "SELECT count(*) FROM stockade.answers";
+        eventually_eq(0, async || postgres.number(answers).await).await;
+    };
+    let order = reserve("o", &[("X", 1)]).with(|r| r.request_id = "again".into());
+    assert_eq!(refusal(a.send(order.clone()).await), "INSUFFICIENT_STOCK");
+    forgotten().await;
+    assert_eq!(postgres.number("SELECT count(*) FROM stockade.requests").await, 0);
+
+    let receipt = receive("X", 5).with(|r| r.request_id = "again".into());
+    for _ in 0..2 {
+        assert!(!a.send(receipt.clone()).await.unwrap().outcome.unwrap().replayed);
+        forgotten().await;
+    }
+    a.set_env("STOCKADE_ANSWER_RETENTION", "1h");
+    a.restart().await;
+    for is_replay in [false, true] {
+        assert_eq!(a.send(order.clone()).await.unwrap().outcome.unwrap().replayed, is_replay);
+    }
+
+    assert_eq!(a.stock("X").await, (10, 1, 9));
+    let list = message!(ListChangesRequest { owner_id: OWNER, request_id: "again" });
+    assert_eq!(rows(&a, &list, 2).await, history(&a, "X").await);
+    let by_hand =
+        sqlx::query("DELETE FROM stockade.requests").execute(&mut postgres.connect().await).await;
+    assert!(by_hand.unwrap_err().to_string().contains("may not be changed by hand"));
+    stack.finish().await;
+}

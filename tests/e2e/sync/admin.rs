@@ -251,3 +251,17 @@ async fn incident_controls_hold_on_every_replica_until_they_are_lifted_or_end() 
     assert_eq!(actions, ["controls"; 4]);
     stack.finish().await;
 }
+
+#[tokio::test]
+async fn a_repair_that_redis_refuses_says_so() {
+    let stack = steady().start().await;
+    let a = stack.replica(0);
+    bump(&a, "X").await;
+    Slot::of(&stack, "X").await.reaches(1).await;
+
+    stack.redis().query::<()>(&["ACL", "SETUSER", "default", "resetkeys", "~other:*"]).await;
+    assert_eq!(refusal(a.send(repair(pb::ItemFilter::default())).await), "REDIS_UNAVAILABLE");
+    stack.redis().query::<()>(&["ACL", "SETUSER", "default", "allkeys"]).await;
+    a.send(repair(pb::ItemFilter::default())).await.unwrap();
+    stack.finish().await;
+}

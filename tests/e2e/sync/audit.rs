@@ -8,27 +8,27 @@ use super::probe::*;
 /// What a superuser could do to the item `{sku}`, and words of the fault that is then reported.
 const DAMAGE: &[(&str, &str)] = &[
     (
-        "DELETE FROM ledger WHERE sku_id = '{sku}' AND version = 2",
+        "DELETE FROM ledger WHERE sku_id = '{sku}' AND first_version = 2",
         "has version 3 where 2 should be",
     ),
     (
-        "DELETE FROM ledger WHERE sku_id = '{sku}' AND version = 4",
+        "DELETE FROM ledger WHERE sku_id = '{sku}' AND first_version = 4",
         "its ledger ends with another change",
     ),
     (
-        "UPDATE ledger SET detail = replace(detail, '\"70\"', '\"71\"') WHERE sku_id = '{sku}' AND version = 1",
+        "UPDATE ledger SET changes = replace(changes, '\"70\"', '\"71\"') WHERE sku_id = '{sku}' AND first_version = 1",
         "version 2 does not start where the one before ended",
     ),
     (
-        "UPDATE ledger SET detail = 'damaged' WHERE sku_id = '{sku}' AND version = 3",
+        "UPDATE ledger SET changes = 'damaged' WHERE sku_id = '{sku}' AND first_version = 3",
         "a change cannot be read",
     ),
     (
-        "UPDATE items SET on_hand = 99 WHERE sku_id = '{sku}'",
+        "UPDATE items SET free = 810000 WHERE sku_id = '{sku}'",
         "the columns of the item's row disagree",
     ),
     (
-        "UPDATE items SET on_hand = 99, state = replace(state, '\"77\"', '\"99\"') WHERE sku_id = '{sku}'",
+        "UPDATE items SET free = 810000, state = replace(state, '\"77\"', '\"99\"') WHERE sku_id = '{sku}'",
         "the ledger does not replay to the stock",
     ),
     (

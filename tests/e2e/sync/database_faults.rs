@@ -131,6 +131,8 @@ async fn loads_leave_a_standby_while_it_is_paused_or_down() {
 
     standby.kill().await;
     assert_eq!(show(&b, "Z").await.origin(), (0, Primary, "standby_unavailable"));
+    bump(&a, "X").await;
+    rises_above(&b, "db_standby_lag_seconds", 1.0).await;
     standby.restart().await;
     eventually("loads return to the standby", loads_from_standby).await;
     stack.finish().await;
