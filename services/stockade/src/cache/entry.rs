@@ -1,5 +1,7 @@
 //! A cache entry: one item's or product's whole state, and what proves how fresh it is.
 
+use std::fmt::Write;
+
 use bytes::Bytes;
 use prost::Message;
 use stockade_api::v1 as pb;
@@ -55,9 +57,14 @@ pub fn redis_key(
 ) -> String {
     let class = if *kind == Kind::Product { "product" } else { "stock" };
     let (owner_bytes, warehouse_bytes) = (owner_id.as_str().len(), warehouse_id.as_str().len());
-    format!(
+    // `format!` would grow its string three times on the way.
+    let mut name =
+        String::with_capacity(48 + owner_bytes + warehouse_bytes + sku_id.as_str().len());
+    let _ = write!(
+        name,
         "stockade:1:{generation:x}:{class}:{owner_bytes}:{owner_id}:{warehouse_bytes}:{warehouse_id}:{sku_id}"
-    )
+    );
+    name
 }
 
 impl Content {

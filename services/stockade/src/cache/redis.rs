@@ -127,6 +127,28 @@ impl Redis {
         self.link.send(commands, PATIENCE).await.map(drop)
     }
 
+    /// Offers entries that Redis most likely lacks. Where it does, a plain command serves, which
+    /// costs it much less than the script.
+    pub async fn fill(&self, entries: &[(&Key, &Entry)]) -> RedisResult<()> {
+        let set_if_absent = |(key, entry): &(&Key, &Entry)| {
+            let name = redis_key(entry.generation, key);
+            let value = entry.encode(&name);
+            let mut command = Cmd::with_capacity(6, name.len() + value.len() + 32);
+            command
+                .arg("SET")
+                .arg(name)
+                .arg(value)
+                .arg("NX")
+                .arg("PX")
+                .arg(self.millis_to_keep(entry));
+            command
+        };
+        let replies = self.link.send(entries.iter().map(set_if_absent).collect(), PATIENCE).await?;
+        let held = entries.iter().zip(replies).filter(|(_, reply)| matches!(reply, Ok(Value::Nil)));
+        let held: Vec<_> = held.map(|(entry, _)| *entry).collect();
+        if held.is_empty() { Ok(()) } else { self.store(&held).await.map(drop) }
+    }
+
     /// Offers each entry, and says what became of each. An error means that Redis as a whole failed.
     pub async fn store(&self, entries: &[(&Key, &Entry)]) -> RedisResult<Vec<Stored>> {
         let size = if self.link.is_cluster() { 1 } else { KEYS_A_CALL };
@@ -163,11 +185,14 @@ impl Redis {
         let mut command = cmd("EVAL");
         command.arg(include_str!("store_if_newer.lua")).arg(names.len()).arg(&names);
         for ((_, entry), name) in entries.iter().zip(&names) {
-            let ttl = if entry.version == 0 { self.ttl.min(NEGATIVE_TTL) } else { self.ttl };
-            let millis = u64::try_from(jittered(ttl).as_millis()).unwrap_or(u64::MAX);
-            command.arg(entry.encode(name)).arg(millis.max(1));
+            command.arg(entry.encode(name)).arg(self.millis_to_keep(entry));
         }
         command
+    }
+
+    fn millis_to_keep(&self, entry: &Entry) -> u64 {
+        let ttl = if entry.version == 0 { self.ttl.min(NEGATIVE_TTL) } else { self.ttl };
+        u64::try_from(jittered(ttl).as_millis()).unwrap_or(u64::MAX).max(1)
     }
 
     fn interpret(&self, reply: Value) -> Stored {

@@ -215,6 +215,6 @@ async fn fill(redis: Arc<Redis>, mut queue: mpsc::Receiver<Fill>) {
             }
         }
         let entries: Vec<_> = copies.iter().map(|(key, copy)| (key, copy.entry())).collect();
-        drop(redis.store(&entries).await);
+        drop(redis.fill(&entries).await);
     }
 }
