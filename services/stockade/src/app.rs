@@ -64,7 +64,9 @@ impl App {
         let for_redis = tiers.redis.is_some().then(|| committed.clone());
         let after_commit = Box::new(move |commit: &Commit| {
             shown.note_writes(commit.feed_entries.iter().map(|entry| (entry.key(), entry.version)));
-            for_redis.iter().for_each(|committed| committed.keep(commit.written()));
+            if let Some(committed) = &for_redis {
+                committed.keep(commit.written());
+            }
         });
         let authority = Arc::new(Authority::start(
             store.clone(),

@@ -1,8 +1,7 @@
 //! A token's text, and the digest that is kept in its place.
 
-use std::fmt::Write;
-
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+use hex::FromHex;
 use ring::{
     digest::{SHA256, digest},
     rand::{SystemRandom, generate},
@@ -52,21 +51,13 @@ impl TryFrom<String> for Digest {
     type Error = &'static str;
 
     fn try_from(hex: String) -> Result<Self, Self::Error> {
-        let digit = |byte: u8| u8::try_from(char::from(byte).to_digit(16)?).ok();
-        let pairs = hex.as_bytes().chunks(2);
-        let bytes: Option<Vec<u8>> =
-            pairs.map(|pair| Some(digit(pair[0])? << 4 | digit(*pair.get(1)?)?)).collect();
-        (bytes.and_then(|bytes| bytes.try_into().ok()).map(Self))
-            .ok_or("sha256 must be 64 hexadecimal digits")
+        FromHex::from_hex(hex).ok().map(Self).ok_or("sha256 must be 64 hexadecimal digits")
     }
 }
 
 impl From<Digest> for String {
     fn from(digest: Digest) -> Self {
-        digest.0.iter().fold(Self::new(), |mut hex, byte| {
-            let _ = write!(hex, "{byte:02x}");
-            hex
-        })
+        hex::encode(digest.0)
     }
 }
 

@@ -10,6 +10,7 @@ mod settings;
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::Context;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use tokio::{
     net::TcpListener,
     task::JoinSet,
@@ -37,6 +38,7 @@ pub async fn run(
 ) -> anyhow::Result<()> {
     settings.check_exposure()?;
     let telemetry = Telemetry::install(&settings.log)?;
+    allow_files(settings.lifecycle.max_connections)?;
     let mut tasks = JoinSet::new();
     let access = settings.security.access(settings.limits.rate_limit, &mut tasks).await?;
     let tls = settings.security.tls(&mut tasks).await?;
@@ -74,6 +76,21 @@ pub async fn run(
     let _ = timeout(WITHDRAW_TIMEOUT, app.withdraw()).await;
     telemetry.flush(FLUSH_TIMEOUT).await;
     tracing::info!("stopped");
+    Ok(())
+}
+
+/// A shell's usual limit is 1024, and callers could then take the descriptors that the database needs.
+fn allow_files(connections: usize) -> anyhow::Result<()> {
+    let (wanted, (soft, hard)) =
+        ((connections as u64).saturating_add(512), getrlimit(Resource::RLIMIT_NOFILE)?);
+    if soft < wanted
+        && (setrlimit(Resource::RLIMIT_NOFILE, wanted.min(hard), hard).is_err() || hard < wanted)
+    {
+        tracing::warn!(
+            wanted,
+            "too few open files are allowed: raise `ulimit -Hn`, or lower --max-connections"
+        );
+    }
     Ok(())
 }
 

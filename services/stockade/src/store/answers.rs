@@ -53,8 +53,8 @@ pub(super) fn write(requests: &[Decided], statement: &mut Statement) {
         (&origin.request_id, &origin.owner_id)
     });
 
-    let events =
-        || requests.iter().flat_map(|request| request.changes).map(|change| change.event_id);
+    let changes = requests.iter().flat_map(|request| request.changes);
+    let events: Vec<_> = changes.map(|change| change.event_id).collect();
     let idle: Vec<_> = requests.iter().filter(|request| request.changes.is_empty()).collect();
     statement
         .call("insert_requests", &rows)
@@ -66,8 +66,8 @@ pub(super) fn write(requests: &[Decided], statement: &mut Statement) {
         .column(|(_, answer, _)| int(answer.len()))
         .column(|(.., changes)| int(changes.start + 1))
         .column(|(.., changes)| int(changes.end))
-        .value(Vec::from_iter(events().map(stockade_core::EventId::item_no)))
-        .value(Vec::from_iter(events().map(|event| event.version().cast_signed())))
+        .value(column(&events, |event| event.item_no()))
+        .value(column(&events, |event| event.version().cast_signed()))
         .value(bodies)
         .value(column(&idle, |request| request.origin.owner_id.as_str()))
         .value(column(&idle, |request| request.origin.request_id.as_str()));

@@ -63,7 +63,9 @@ async fn answer(store: &Store, gets: Vec<Get>) {
         }
         Err(error) => {
             let failure = Failure::from(error);
-            replies.into_iter().for_each(|reply| _ = reply.send(Err(failure.clone())));
+            for reply in replies {
+                let _ = reply.send(Err(failure.clone()));
+            }
         }
     }
 }

@@ -79,7 +79,7 @@ pub(super) fn write(requests: &[Decided], statement: &mut Statement) {
             (run[0].1, run[run.len() - 1].1, lines.split_off(..run.len()).unwrap_or_default())
         });
     statement
-        .call("insert_runs", &Vec::from_iter(runs))
+        .call("insert_runs", &runs.collect::<Vec<_>>())
         .column(|(first, ..)| first.event_id.item_no())
         .column(|(first, ..)| first.event_id.version().cast_signed())
         .column(|(_, last, _)| last.event_id.version().cast_signed())

@@ -49,7 +49,7 @@ impl Delivery {
                 *gap = Some(entry);
             }
         }
-        Ok(self.redis.store(&Vec::from_iter(keys.iter().zip(entries.iter().flatten()))).await?)
+        Ok(self.redis.store(&keys.iter().zip(entries.iter().flatten()).collect::<Vec<_>>()).await?)
     }
 
     /// When to try again after `attempts` failures; never, if that was the last.

@@ -41,7 +41,7 @@ pub struct Limits {
     #[arg(long, env = "STOCKADE_DEFAULT_DEADLINE", default_value = "30s", value_parser = positive_duration)]
     pub default_deadline: Duration,
 
-    /// How long a handshake or a request may take to arrive
+    /// How long a handshake or a request may take to arrive, on either port
     #[arg(long, env = "STOCKADE_RECEIVE_TIMEOUT", default_value = "15s", value_parser = positive_duration)]
     pub receive_timeout: Duration,
 }

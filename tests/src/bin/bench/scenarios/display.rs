@@ -69,14 +69,15 @@ async fn local_hits(bench: &Bench, site: &Site<'_>) -> Result<Measured> {
 
 pub async fn local(bench: &Bench) -> Result<()> {
     let site = bench.site(popular(bench)).await?;
-    let empty = site.measure(&site.load(), |_| health_check()).await?;
+    // The machine's speed drifts, so the baseline is taken on both sides.
+    let half = Load::new(&site.replica, bench.time() / 2);
+    let before = site.measure(&half, |_| health_check()).await?;
     let hits = local_hits(bench, &site).await?;
+    let after = site.measure(&half, |_| health_check()).await?;
+    let empty = Figure::new("Health/Check", before.rate().midpoint(after.rate()));
     bench.remember(LOCAL_HITS, Figure::new(LOCAL_HITS, hits.rate()));
     let row = row("DisplayStock, local hit", popular(bench).items, &hits)?;
-    bench
-        .report
-        .add(row.against(&Figure::new("Health/Check", empty.rate()), Target::AtLeast(0.85)));
-    bench.report.add(Row::rate("Health/Check", &empty).workload(format!("{CALLERS} callers")));
+    bench.report.add(row.against(&empty, Target::AtLeast(0.85)));
     Ok(())
 }
 

@@ -1,0 +1,155 @@
+//! What a decided group leaves: its commit, its entries in the feed, and the recent records.
+
+use foldhash::HashMap;
+use stockade_core::{Change, EventId, Item, Key, Kind, Origin, Record};
+use tracing::Span;
+
+use super::Group;
+use crate::{
+    authority::{Job, recent::is_kept, verdict::Verdict},
+    store::{
+        answers::Decided,
+        commit::{Commit, Touched},
+        outbox::{FeedEntry, Traced},
+        records::Found,
+    },
+};
+
+impl<'a> Group<'a> {
+    pub(super) fn note_products(&mut self, records: &[(Key, Option<Record>)], job: &Job) {
+        for (key, product) in
+            records.iter().filter_map(|(key, record)| Some((key, record.as_ref()?.product()?)))
+        {
+            let (version, event) = (product.version, product.last_event_id);
+            self.product_entries.push(FeedEntry {
+                first: version,
+                version,
+                event,
+                time: product.update_time,
+                traces: job.traced(event, version).into_iter().collect(),
+                product: Some(Box::new(product.clone())),
+                ..FeedEntry::about(key)
+            });
+        }
+    }
+
+    /// In the order of deciding.
+    fn decided(&self) -> impl Iterator<Item = (&'a Job, Decided<'_>)> {
+        self.order.iter().filter_map(|index| {
+            let Verdict::Decided(answer, changes) = &self.verdicts[*index] else { return None };
+            let job = &self.jobs[*index];
+            let reuse_count = self.reuse_counts.get(index).copied().unwrap_or(0);
+            Some((
+                job,
+                Decided { origin: &job.submission.request.origin, reuse_count, answer, changes },
+            ))
+        })
+    }
+
+    /// The outbox row's content: one entry an item, however many changes it had.
+    pub fn feed_entries(&mut self) -> Vec<FeedEntry> {
+        let mut entries = std::mem::take(&mut self.product_entries);
+        let mut traces = HashMap::<_, Vec<_>>::default();
+        for (job, Decided { changes, .. }) in
+            self.decided().filter(|(job, ..)| !job.submission.span.is_disabled())
+        {
+            for Change { key, event_id, .. } in changes {
+                traces.entry(key).or_default().extend(job.traced(*event_id, event_id.version()));
+            }
+        }
+        for (key, slot) in self.world.slots().filter(|(_, slot)| slot.is_changed) {
+            let Some(item) = slot.current.as_ref().and_then(Record::item) else { continue };
+            entries.push(FeedEntry {
+                first: slot.read.as_ref().and_then(Record::item).map_or(0, Item::version) + 1,
+                version: item.version(),
+                event: item.last_event_id,
+                time: item.update_time,
+                traces: traces.remove(key).unwrap_or_default(),
+                ..FeedEntry::about(key)
+            });
+        }
+        entries
+    }
+
+    /// What to write, or nothing if no job was decided to any effect.
+    pub fn commit<'c>(&'c self, feed_entries: &'c [FeedEntry]) -> Option<Commit<'c>> {
+        let stored = self
+            .decided()
+            .filter(|(job, request)| job.is_remembered || !request.changes.is_empty());
+        let requests: Vec<_> = stored.map(|(_, request)| request).collect();
+        if requests.is_empty() && !self.world.slots().any(|(_, slot)| slot.is_changed) {
+            return None;
+        }
+        let touched = |(key, slot)| Touched { key, slot, seen: self.stamps.get(key).copied() };
+        let mut records: Vec<_> = self.world.slots().map(touched).collect();
+        records.sort_unstable_by_key(|touched| touched.key);
+        Some(Commit { stamp: self.stamp, records, requests, feed_entries })
+    }
+
+    /// A span for each traced job, to last as long as the commit.
+    pub fn commit_spans(&self) -> Vec<Span> {
+        let traced = self.decided().filter(|(job, ..)| !job.submission.span.is_disabled());
+        let spans = traced.map(|(job, Decided { changes, .. })| {
+            tracing::info_span!(
+                parent: &job.submission.span,
+                "commit",
+                request_id = job.submission.request.origin.request_id.as_str(),
+                event_id = changes.first().map(|change| String::from(change.event_id)),
+                data_version = changes.first().map(|change| change.event_id.version().cast_signed()),
+                group_size = i64::try_from(self.jobs.len()).ok(),
+            )
+        });
+        spans.collect()
+    }
+
+    /// The keys that it read or wrote, each with whether a commit writes or locks its row.
+    pub fn keys(&self) -> impl Iterator<Item = (&Key, bool)> + Clone {
+        self.world.slots().map(|(key, slot)| (key, slot.is_changed || key.kind == Kind::Item))
+    }
+
+    /// The keys of the existing rows that a commit of this group locks.
+    pub fn locked_keys(&self) -> Vec<Key> {
+        let locked =
+            self.keys().filter(|(key, is_written)| *is_written && self.stamps.contains_key(*key));
+        locked.map(|(key, _)| key.clone()).collect()
+    }
+
+    /// Updates the recent records to what the commit will leave. `keep` is false for an import, whose
+    /// items would crowd out those that are selling.
+    pub fn remember(&self, keep: bool) {
+        for (key, slot) in self.world.slots().filter(|(key, _)| is_kept(key)) {
+            let Some(record) = slot.current.clone() else { continue };
+            let unchanged = || self.stamps.get(key).copied().filter(|_| !slot.is_changed);
+            let stamp = record
+                .item()
+                .map(|item| item.last_event_id.0)
+                .or_else(unchanged)
+                .unwrap_or(self.stamp);
+            if keep {
+                self.shared.recent.insert(key.clone(), Found { stamp, record });
+            } else if slot.read.is_some() {
+                self.shared.recent.remove(key);
+            }
+        }
+    }
+
+    /// Forgets the recent records that this group used or would have left.
+    pub fn forget(&self) {
+        for (key, _) in self.world.slots().filter(|(key, _)| is_kept(key)) {
+            self.shared.recent.remove(key);
+        }
+    }
+}
+
+impl Job {
+    fn traced(&self, event_id: EventId, version: u64) -> Option<Traced> {
+        let Origin { traceparent, request_id, .. } = &self.submission.request.origin;
+        let traced = || Traced {
+            traceparent: traceparent.clone(),
+            request_id: request_id.clone(),
+            event_id,
+            version,
+        };
+        (!self.submission.span.is_disabled()).then(traced)
+    }
+}
