@@ -1,9 +1,10 @@
 -- Reading and writing records in groups. Each argument is one column of the group's rows.
 --
 -- A commit is one SELECT that calls the functions it needs, in the order of this file, with rows in
--- key order; so two commits always lock in the same order. `seen` is the stamp that the decision
--- read, or NULL if it read that there was no such record. If that no longer holds, the commit raises
--- SK001 or a unique violation, and nothing is written.
+-- key order. PostgreSQL evaluates a select list from left to right (every release has, though its
+-- manual makes no promise), so two commits always lock in the same order. `seen` is the stamp that
+-- the decision read, or NULL if it read that there was no such record. If that no longer holds, the
+-- commit raises SK001 or a unique violation, and nothing is written.
 --
 -- Rows are found by a subquery and changed by ctid. Unlike a join on the key, that has one possible
 -- plan, so a plan made while a table was empty stays good when it has grown.

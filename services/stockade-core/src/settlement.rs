@@ -114,7 +114,7 @@ impl Tx<'_> {
         }
 
         // New items of one request get consecutive numbers, which keeps the ledger's index compact.
-        // Should a number be taken, the ledger's key refuses the commit and another is drawn.
+        // Should a number be taken, a unique key refuses the commit and another is drawn.
         let item_no = match before {
             Some(before) => u128::from(before.last_event_id.item_no().unsigned_abs()),
             None => (moment.entropy >> 64) + number,

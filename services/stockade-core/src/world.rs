@@ -24,7 +24,7 @@ pub struct HoldersKey {
 #[derive(Clone, Debug, Default)]
 pub struct Holders {
     pub reservation_ids: Vec<ReservationId>,
-    /// The rank of the last one, if more may follow it.
+    /// If some were left out: a rank that none of those reaches. The list may go on below it.
     pub cut_at: Option<Rank>,
 }
 

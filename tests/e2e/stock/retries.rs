@@ -173,3 +173,32 @@ async fn an_id_past_its_retention_is_new_again_and_still_finds_its_changes() {
     assert!(by_hand.unwrap_err().to_string().contains("may not be changed by hand"));
     stack.finish().await;
 }
+
+#[tokio::test]
+async fn a_retry_is_answered_among_slow_commits_of_other_items() {
+    let (stack, a) = one_replica().await;
+    let first = receive("X", 1);
+    a.send(first.clone()).await.unwrap();
+    // As a distant synchronous standby would have it.
+    let slow = "CREATE FUNCTION slow() RETURNS trigger LANGUAGE plpgsql
+                AS 'BEGIN PERFORM pg_sleep(0.08); RETURN NULL; END';
+                CREATE TRIGGER slow AFTER INSERT ON stockade.outbox EXECUTE FUNCTION slow()";
+    stack.postgres().execute(slow).await;
+
+    let traffic = join_all((0..300).map(async |caller| {
+        loop {
+            a.send(receive(&format!("S{caller}"), 1)).await.unwrap();
+        }
+    }));
+    let retries = async {
+        eventually("there is traffic", async || a.send(get_stock("S299")).await.is_ok()).await;
+        a.send(first).await.unwrap().outcome.unwrap()
+    };
+    tokio::select! {
+        _ = traffic => {}
+        outcome = retries => assert!(outcome.replayed),
+    }
+    let failed_commits = a.metric("stockade_db_conflicts_total", &[("kind", "taken")]).await;
+    assert!(failed_commits < 2.0, "{failed_commits}");
+    stack.finish().await;
+}

@@ -78,7 +78,7 @@ impl Committer {
                 break next?;
             }
         };
-        let is_wary = lane.careful.holds() || lane.locking.holds();
+        let is_wary = turn.is_careful() || turn.is_locking();
         let (mut bytes, mut jobs) = (first.submission.size, vec![first]);
         while jobs.len() < MOST_JOBS
             && bytes < MOST_BYTES
@@ -149,7 +149,7 @@ impl Committer {
         mut turn: Turn<'_>,
     ) -> Result<Vec<Verdict>, (Error, bool)> {
         let (shared, lane) = (&*self.shared, &*self.lane);
-        let (is_careful, is_locking) = (lane.careful.holds(), lane.locking.holds());
+        let (is_careful, is_locking) = (turn.is_careful(), turn.is_locking());
         if is_careful || is_locking {
             turn.wait().await;
         }
@@ -171,13 +171,9 @@ impl Committer {
                     lane.locking.confirm();
                 }
             }
-            group
-                .decide(
-                    &mut lease,
-                    &mut turn,
-                    Trust { recent: !is_locking, vacancies: !is_careful },
-                )
-                .await?;
+            // A recent item may be one that another lane, which an import cannot wait for, is still writing.
+            let recent = !is_locking && !lane.is_for_imports;
+            group.decide(&mut lease, &mut turn, Trust { recent, vacancies: !is_careful }).await?;
             self.commit(&mut group, &mut lease, turn).await
         }
         .await;

@@ -24,7 +24,7 @@ impl Wariness {
         Self(Instant::now().into())
     }
 
-    pub fn holds(&self) -> bool {
+    fn holds(&self) -> bool {
         Instant::now() < *self.0.lock()
     }
 
@@ -65,6 +65,9 @@ pub struct Turn<'a> {
     queue: Option<MutexGuard<'a, mpsc::Receiver<Job>>>,
     /// Present once it may write.
     held: Option<Either<RwLockReadGuard<'a, ()>, RwLockWriteGuard<'a, ()>>>,
+    /// The lane's precautions when the turn was asked for. A brief one would lapse in the waiting.
+    was_careful: bool,
+    was_locking: bool,
     /// Its part of [`Lane::written`].
     written: Vec<u64>,
 }
@@ -80,14 +83,20 @@ impl Lane {
     pub async fn next(&self) -> Option<(Job, Turn<'_>)> {
         let mut queue = self.queue.lock().await;
         let job = queue.recv().await?;
-        Some((job, Turn { lane: self, queue: Some(queue), held: None, written: Vec::new() }))
+        Some((job, self.turn(Some(queue))))
     }
 
     /// A turn for jobs that have already left the queue. They have no place in the order of
     /// deciding, so nothing else is written while they are decided and written.
     pub async fn later_turn(&self) -> Turn<'_> {
-        let held = Some(Either::Right(self.writing.write().await));
-        Turn { lane: self, queue: None, held, written: Vec::new() }
+        let mut turn = self.turn(None);
+        turn.held = Some(Either::Right(self.writing.write().await));
+        turn
+    }
+
+    fn turn<'a>(&'a self, queue: Option<MutexGuard<'a, mpsc::Receiver<Job>>>) -> Turn<'a> {
+        let (was_careful, was_locking) = (self.careful.holds(), self.locking.holds());
+        Turn { lane: self, queue, held: None, was_careful, was_locking, written: Vec::new() }
     }
 
     /// A share, if what is being written is known to have none of `keys`.
@@ -103,6 +112,14 @@ impl Lane {
 }
 
 impl Turn<'_> {
+    pub fn is_careful(&self) -> bool {
+        self.was_careful || self.lane.careful.holds()
+    }
+
+    pub fn is_locking(&self) -> bool {
+        self.was_locking || self.lane.locking.holds()
+    }
+
     /// Another job for this group: one that is waiting or, if `may_wait`, one that arrives while the
     /// group before is still being written.
     pub async fn another_job(&mut self, may_wait: bool) -> Option<Job> {

@@ -81,7 +81,7 @@ impl Lease<'_> {
                 |error| Evidence::Unreadable(format!("a {kind} cannot be read: {error}"));
             match kind {
                 "change" => text.lines().map(serde_json::from_str).for_each(|line| {
-                    let change = |line: Line<_>| Evidence::Change(line.event_id, line.detail);
+                    let change = |line: Line| Evidence::Change(line.event_id, line.detail.into());
                     take(index, line.map_or_else(unreadable, change));
                 }),
                 "holder" => take(

@@ -1,7 +1,10 @@
 //! Reads single records from the primary. Those that are asked for while every connection is busy
 //! share the next round trip, which begins after they were asked for.
 
-use std::sync::Arc;
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use stockade_core::{Key, Record};
 use tokio::{
@@ -14,10 +17,15 @@ use crate::wire::{Failure, Result};
 
 /// Few enough that a batch of the largest items is still read promptly.
 const KEYS_A_READ: usize = 32;
-/// A caller waits for room, until its deadline.
 const QUEUE: usize = 1024;
+/// While the primary hangs, a queue would otherwise take many timeouts to clear.
+const LONGEST_WAIT: Duration = Duration::from_secs(3);
 
-type Get = (Key, oneshot::Sender<Result<Option<Record>>>);
+struct Get {
+    key: Key,
+    asked: Instant,
+    reply: oneshot::Sender<Result<Option<Record>>>,
+}
 
 pub struct Getter(mpsc::Sender<Get>);
 
@@ -40,14 +48,24 @@ impl Getter {
     pub async fn get(&self, key: &Key) -> Result<Option<Record>> {
         let (reply, answer) = oneshot::channel();
         // If the workers are gone, so is `reply`.
-        let _ = self.0.send((key.clone(), reply)).await;
+        let _ = self.0.send(Get { key: key.clone(), asked: Instant::now(), reply }).await;
         answer.await.unwrap_or_else(|_| Err(Failure::shutting_down()))
     }
 }
 
 async fn answer(store: &Store, gets: Vec<Get>) {
-    let (keys, replies): (Vec<_>, Vec<_>) =
-        gets.into_iter().filter(|(_, reply)| !reply.is_closed()).unzip();
+    let (mut keys, mut replies) = (Vec::new(), Vec::new());
+    for Get { key, asked, reply } in gets {
+        if asked.elapsed() > LONGEST_WAIT {
+            let _ = reply.send(Err(Error::Busy.into()));
+        } else if !reply.is_closed() {
+            keys.push(key);
+            replies.push(reply);
+        }
+    }
+    if keys.is_empty() {
+        return;
+    }
     match async { store.gets.lease().await?.read(&keys).await }.await {
         Ok(found) => {
             for (found, reply) in found.into_iter().zip(replies) {

@@ -56,8 +56,10 @@ pub(super) fn write<'a>(
     });
     let sharing = new.chunk_by(|a, b| a.may_share && a.row() == b.row());
     let new: Vec<_> = sharing.flat_map(|entries| entries.chunks(MOST_A_ROW)).collect();
+    // They leave one by one, so each has a row of arguments to itself.
+    let gone: Vec<_> = gone.chunks(1).collect();
     let nowhere = Place::default();
-    for (function, rows) in [("delete_holds", gone.chunks(1).collect()), ("insert_holds", new)] {
+    for (function, rows) in [("delete_holds", gone), ("insert_holds", new)] {
         let place = |row: &[Entry<'a>]| row[0].hold.place.unwrap_or(&nowhere);
         statement
             .call(function, &rows)
@@ -92,7 +94,8 @@ impl Lease<'_> {
                           = stockade.place_key(k.warehouse, k.location, k.batch)
                         AND (owner_id, sku_id, warehouse_id, location_id, batch_no)
                           = (k.owner, k.sku, k.warehouse, k.location, k.batch) AND standing > 0
-                      ORDER BY standing DESC, create_time DESC LIMIT k.most + 1) h",
+                      ORDER BY standing DESC, create_time DESC LIMIT k.most + 1) h
+             ORDER BY k.n, h.standing DESC, h.create_time DESC",
         )
         .bind(column(keys, |key| key.item.owner_id.as_str()))
         .bind(column(keys, |key| key.item.sku_id.as_str()))

@@ -5,7 +5,8 @@ use std::ops::RangeInclusive;
 use serde::{Deserialize, Serialize};
 use sqlx::{Row, postgres::PgRow};
 use stockade_core::{
-    BatchNo, Change, EventId, Grant, Label, OwnerId, RequestId, Time, Version, WarehouseId,
+    BatchNo, Change, ChangeDetail, EventId, Grant, Key, Label, OwnerId, RequestId, Time, Version,
+    WarehouseId,
 };
 
 use super::{
@@ -43,9 +44,11 @@ pub enum Thread<'a> {
 /// Where a list of a [`Thread`] goes on from: a commit, a request in it, and a change of that.
 pub type ThreadPosition = (i64, i32, i64);
 
-/// A change as a line of its run.
+/// A change as a line of its run, whose row has the key.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Line<D> {
+pub(super) struct Line<K = (), D = ChangeDetail> {
+    #[serde(skip)]
+    key: K,
     pub event_id: EventId,
     create_time: Time,
     request_id: RequestId,
@@ -56,36 +59,38 @@ pub(super) struct Line<D> {
 
 /// A run of this many ordinary changes is still stored within its page, uncompressed.
 const MOST_A_RUN: u8 = 10;
+/// A change that moves more positions, or names more reservations, has a run to itself.
+const ORDINARY: usize = 20;
 /// How many versions one page of a filtered history looks through.
 const SCAN: u64 = 20_000;
 
 /// `requests` are in the order of deciding, which is that of each item's versions.
 pub(super) fn write(requests: &[Decided], statement: &mut Statement) {
-    let mut changes: Vec<_> = (requests.iter())
-        .flat_map(|request| request.changes.iter().map(|change| (request.origin, change)))
-        .collect();
-    changes.sort_by_key(|(_, change)| change.event_id.item_no());
-    let lines = column(&changes, |(origin, change)| Line {
-        event_id: change.event_id,
-        create_time: change.create_time,
-        request_id: origin.request_id.clone(),
-        biz_no: origin.biz_no.clone(),
-        detail: &change.detail,
+    let lines = requests.iter().flat_map(|Decided { origin, changes, .. }| {
+        changes.iter().map(|Change { key, event_id, create_time, detail }| Line {
+            key,
+            event_id: *event_id,
+            create_time: *create_time,
+            request_id: origin.request_id.clone(),
+            biz_no: origin.biz_no.clone(),
+            detail,
+        })
     });
-    let mut lines = &lines[..];
-    let runs = (changes.chunk_by(|a, b| a.1.key == b.1.key))
-        .flat_map(|of_item| of_item.chunks(MOST_A_RUN.into()))
-        .map(|run| {
-            (run[0].1, run[run.len() - 1].1, lines.split_off(..run.len()).unwrap_or_default())
-        });
+    let mut lines: Vec<_> = lines.collect();
+    lines.sort_by_key(|line| line.event_id.item_no());
+    let is_ordinary = |Line { detail, .. }: &Line<&Key, &ChangeDetail>| {
+        detail.movements.len().max(detail.reservation_ids.len()) <= ORDINARY
+    };
+    let runs = lines.chunk_by(|a, b| a.key == b.key && is_ordinary(a) && is_ordinary(b));
+    let runs: Vec<_> = runs.flat_map(|run| run.chunks(MOST_A_RUN.into())).collect();
     statement
-        .call("insert_runs", &runs.collect::<Vec<_>>())
-        .column(|(first, ..)| first.event_id.item_no())
-        .column(|(first, ..)| first.event_id.version().cast_signed())
-        .column(|(_, last, _)| last.event_id.version().cast_signed())
-        .column(|(_, last, _)| At(last.create_time))
-        .item_keys(|(first, ..)| &first.key)
-        .column(|(.., lines)| JsonLines(lines));
+        .call("insert_runs", &runs)
+        .column(|run| run[0].event_id.item_no())
+        .column(|run| run[0].event_id.version().cast_signed())
+        .column(|run| run[run.len() - 1].event_id.version().cast_signed())
+        .column(|run| At(run[run.len() - 1].create_time))
+        .item_keys(|run| run[0].key)
+        .column(|run| JsonLines(run));
 }
 
 /// Reads a row that starts with an item's three ids and lines of its changes.
@@ -93,7 +98,7 @@ fn parse(row: &PgRow, skip: usize, take: usize) -> Result<Vec<Recorded>> {
     let key = published_key(row.try_get(0)?, row.try_get(1)?, row.try_get(2)?);
     let lines = row.try_get::<&str, _>(3)?.lines().skip(skip).take(take);
     let changes = lines.map(|line| {
-        let Line { event_id, create_time, request_id, biz_no, detail } =
+        let Line { event_id, create_time, request_id, biz_no, detail, .. }: Line =
             serde_json::from_str(line)?;
         let change = Change { key: key.clone(), event_id, create_time, detail };
         Ok(Recorded { change, request_id, biz_no })

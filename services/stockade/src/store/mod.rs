@@ -44,8 +44,10 @@ fn migrator() -> Migrator {
 /// statistics, so a plan made on empty tables stays good, and is made only once.
 const BY_KEY: &str = "SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off;
     SET enable_mergejoin = off; SET enable_memoize = off; SET plan_cache_mode = force_generic_plan;";
-/// For lists, whose best index depends on the filters given.
-const BY_FILTER: &str = "SET plan_cache_mode = force_custom_plan; SET random_page_cost = 1.1;";
+/// For lists, whose best index depends on the filters given. They go by an index and in its order,
+/// even while the statistics say that a table is too small for that to matter.
+const BY_FILTER: &str = "SET plan_cache_mode = force_custom_plan; SET random_page_cost = 1.1;
+    SET enable_seqscan = off; SET enable_bitmapscan = off;";
 /// The lock timeout is below PostgreSQL's deadlock timeout, and is how long one held row can delay
 /// its neighbours. A server that acknowledges commits before they are durable is overruled.
 const WRITING: &str = "SET lock_timeout = '200ms';

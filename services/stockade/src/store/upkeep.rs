@@ -34,7 +34,8 @@ impl Lease<'_> {
         Ok(keys.collect())
     }
 
-    /// Removes a bounded number of rows from before `cutoff`, and says how many.
+    /// Removes a bounded number of rows from before `cutoff`, and says how much that was: hundreds
+    /// if there may be more.
     pub async fn prune(&mut self, table: Prunable, cutoff: Time) -> Result<i64> {
         macro_rules! delete {
             ($table:literal, $rows:literal) => {

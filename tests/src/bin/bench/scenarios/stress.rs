@@ -142,21 +142,25 @@ pub async fn tracing(bench: &Bench) -> Result<()> {
         ("OTEL_TRACES_SAMPLER_ARG", "0.01"),
     ];
     let traced = site.add_replica(&env).await;
-    let mut turns = Vec::new();
-    for replica in [&site.replica, &traced, &traced, &site.replica] {
-        let load = Load::new(replica, bench.time() / 2);
+    // The difference is smaller than the machine's drift, so the two take many short turns.
+    let (mut with, mut without) = (Vec::new(), Vec::new());
+    for is_traced in [false, true, true, false].repeat(4) {
+        let (replica, turns) =
+            if is_traced { (&traced, &mut with) } else { (&site.replica, &mut without) };
+        let load = Load::new(replica, bench.time() / 3);
         turns.push(site.measure_writes(&load, |turn| reserve(turn, [sku(0)])).await?);
     }
     traced.terminate().await;
     let spans = spans.load(Ordering::Relaxed);
     ensure!(spans > 0, "no span reached the collector");
 
-    let mean = |a: usize, b: usize| f64::midpoint(turns[a].rate(), turns[b].rate());
-    let row = Row::new("Reservations with 1% traced", mean(1, 2), "/s")
-        .during(&turns[2])
+    let mean =
+        |turns: &[Measured]| turns.iter().map(Measured::rate).sum::<f64>() / turns.len() as f64;
+    let row = Row::new("Reservations with 1% traced", mean(&with), "/s")
+        .during(&with[0])
         .workload(Skew::Hot.workload(bench))
         .workload(format!("{} spans exported", grouped(spans as f64)));
-    bench.report.add(row.against(&Figure::new("untraced", mean(0, 3)), Target::AtLeast(0.95)));
+    bench.report.add(row.against(&Figure::new("untraced", mean(&without)), Target::AtLeast(0.95)));
     site.verify().await
 }
 
