@@ -185,18 +185,18 @@ async fn a_retry_is_answered_among_slow_commits_of_other_items() {
                 CREATE TRIGGER slow AFTER INSERT ON stockade.outbox EXECUTE FUNCTION slow()";
     stack.postgres().execute(slow).await;
 
-    let traffic = join_all((0..300).map(async |caller| {
-        loop {
-            a.send(receive(&format!("S{caller}"), 1)).await.unwrap();
+    let (mut others, mut retry) = (Vec::new(), None);
+    for n in 0..400 {
+        others.push(tokio::spawn(a.send(receive(&format!("S{n}"), 1))));
+        if n == 100 {
+            retry = Some(tokio::spawn(a.send(first.clone())));
         }
-    }));
-    let retries = async {
-        eventually("there is traffic", async || a.send(get_stock("S299")).await.is_ok()).await;
-        a.send(first).await.unwrap().outcome.unwrap()
-    };
-    tokio::select! {
-        _ = traffic => {}
-        outcome = retries => assert!(outcome.replayed),
+        tokio::time::sleep(std::time::Duration::from_millis(1)).await;
+    }
+
+    assert!(retry.unwrap().await.unwrap().unwrap().outcome.unwrap().replayed);
+    for other in others {
+        other.await.unwrap().unwrap();
     }
     let failed_commits = a.metric("stockade_db_conflicts_total", &[("kind", "taken")]).await;
     assert!(failed_commits < 2.0, "{failed_commits}");
