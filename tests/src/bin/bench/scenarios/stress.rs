@@ -141,12 +141,13 @@ pub async fn tracing(bench: &Bench) -> Result<()> {
         ("OTEL_TRACES_SAMPLER", "parentbased_traceidratio"),
         ("OTEL_TRACES_SAMPLER_ARG", "0.01"),
     ];
-    let traced = site.add_replica(&env).await;
+    // Neither is the first replica, which is the Redis writer.
+    let (traced, untraced) = (site.add_replica(&env).await, site.add_replica(&[]).await);
     // The difference is smaller than the machine's drift, so the two take many short turns.
     let (mut with, mut without) = (Vec::new(), Vec::new());
     for is_traced in [false, true, true, false].repeat(4) {
         let (replica, turns) =
-            if is_traced { (&traced, &mut with) } else { (&site.replica, &mut without) };
+            if is_traced { (&traced, &mut with) } else { (&untraced, &mut without) };
         let load = Load::new(replica, bench.time() / 3);
         turns.push(site.measure_writes(&load, |turn| reserve(turn, [sku(0)])).await?);
     }
