@@ -63,9 +63,9 @@ struct Options {
     #[arg(long, default_value = "200", default_value_if("quick", "true", "0"))]
     faults: usize,
     /// More writers make larger groups, and so more writes a second.
-    #[arg(long, default_value = "192", default_value_if("quick", "true", "24"))]
+    #[arg(long, default_value = "768", default_value_if("quick", "true", "24"))]
     writers: usize,
-    #[arg(long, default_value = "24", default_value_if("quick", "true", "9"))]
+    #[arg(long, default_value = "40", default_value_if("quick", "true", "9"))]
     readers: usize,
     /// Keep the servers' logs in this folder.
     #[arg(long, value_name = "FOLDER")]
