@@ -34,8 +34,11 @@ async fn by_default_a_thousand_callers_on_one_connection_all_get_through() {
     }))
     .await;
 
-    // Here all of them are sure to be in progress at once.
-    let (connection, mut calls) = (Connection::open(&replica).await, Vec::new());
+    // Here all of them are sure to be in progress at once. h2 hangs up when its unread small replies
+    // pass half of its window, so this client takes the one that tonic's has.
+    let mut options = h2::client::Builder::new();
+    options.initial_connection_window_size(5 << 20);
+    let (connection, mut calls) = (Connection::with(&replica, &options).await, Vec::new());
     for _ in 0..1000 {
         calls.push(connection.begin(RESERVE, &[]).await);
     }
