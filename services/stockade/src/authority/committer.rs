@@ -120,7 +120,7 @@ impl Committer {
                 Error::Stale if conflicts < MOST_CONFLICTS => count("stale"),
                 Error::Taken if conflicts < MOST_CONFLICTS => count("taken"),
                 Error::Blocked if is_explained => count("blocked"),
-                // The commit may have gone through. Its answers' unique key will tell.
+                // The commit may have gone through. Its requests' unique key will tell.
                 Error::Unavailable(_) if !has_lost_connection => has_lost_connection = true,
                 Error::Unavailable(_) | Error::Busy => {
                     fail(jobs.into_iter().chain(parts.drain(..).flatten()), &error.into());

@@ -11,9 +11,7 @@ use stockade_tests::harness::Stack;
 
 use crate::{
     Options,
-    load::Load,
     report::{Figure, Report, grouped},
-    requests::{location, receive, sku},
     site::Site,
 };
 
@@ -130,16 +128,8 @@ impl Bench {
     async fn stock(&self, stocked: Stocked) -> Result<()> {
         self.report.step(&format!("stocking {} items", grouped(stocked.items as f64)));
         let site = self.open_copy("postgres").await;
-        let Stocked { items, positions } = stocked;
-        let lines = items * positions;
-        if lines > 0 {
-            let receipts = Load::exactly(&site.replica, lines.div_ceil(1000)).callers(4);
-            let receipts = receipts.run(|turn| {
-                let part = turn.index * 1000..lines.min((turn.index + 1) * 1000);
-                receive(turn, part.map(|n| (sku(n / positions), location(n % positions))))
-            });
-            receipts.await?;
-            site.drain().await?;
+        if stocked.items > 0 {
+            site.receive_all(stocked).await?;
             site.execute("VACUUM ANALYZE").await?;
         }
         self.stop_replicas().await;

@@ -65,12 +65,18 @@ impl<'a> Site<'a> {
 
     /// Writes each item once, as a replica that has been in service has. An item's first write on a
     /// new replica has to read it, and PostgreSQL logs each page whole after the copy's checkpoint.
-    pub async fn break_in(&self, Stocked { items, .. }: Stocked) -> Result<()> {
+    pub async fn break_in(&self, stocked: Stocked) -> Result<()> {
         self.bench.report.step("writing each item once");
-        let receipts = Load::exactly(&self.replica, items.div_ceil(1000)).callers(4);
+        self.receive_all(Stocked { positions: 1, ..stocked }).await
+    }
+
+    /// Receives stock at every position, and lets the feed catch up.
+    pub async fn receive_all(&self, Stocked { items, positions }: Stocked) -> Result<()> {
+        let lines = items * positions;
+        let receipts = Load::exactly(&self.replica, lines.div_ceil(1000)).callers(4);
         let receipts = receipts.run(|turn| {
-            let part = turn.index * 1000..items.min((turn.index + 1) * 1000);
-            receive(turn, part.map(|n| (sku(n), location(0))))
+            let part = turn.index * 1000..lines.min((turn.index + 1) * 1000);
+            receive(turn, part.map(|n| (sku(n / positions), location(n % positions))))
         });
         receipts.await?;
         self.drain().await.map(drop)
