@@ -86,7 +86,11 @@ BEGIN
         SELECT f.step, f.stamp, f.generation, f.complete_time,
                (SELECT min(u.create_time) FROM (SELECT * FROM stockade.undrained(seen) LIMIT most) u)
         INTO step, stamp, generation, complete_time, oldest_waiting FROM stockade.feed f ORDER BY f.step DESC LIMIT 1;
-        IF oldest_waiting IS NULL AND NOT is_new THEN
+        IF is_new THEN
+            -- The head's generation has ended, so the caller must not be told of it.
+            PERFORM pg_advisory_xact_lock(relay_lock);
+            is_locked := true;
+        ELSIF oldest_waiting IS NULL THEN
             complete_time := started;
         ELSE
             is_locked := pg_try_advisory_xact_lock(relay_lock);

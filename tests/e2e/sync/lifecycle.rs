@@ -37,6 +37,20 @@ async fn a_replica_waits_for_migrate_which_may_run_at_once_and_again() {
 }
 
 #[tokio::test]
+async fn a_replica_that_meets_another_starting_a_generation_never_follows_the_old_one() {
+    let stack = steady().replicas(0).start().await;
+    let other = stall_relay(stack.postgres()).await;
+    let a = stack.spawn_replica(&[]);
+    let has_relayed = async || a.is_ready().await || a.log().contains("holds a lock");
+    eventually("the replica has called the relay", has_relayed).await;
+    drop(other);
+    bump(&a, "X").await;
+    followed(&a).await;
+    assert_eq!(count(&a, "feed_generations_total", &[]).await, 1);
+    stack.finish().await;
+}
+
+#[tokio::test]
 async fn a_dump_restored_into_a_new_server_opens_whole() {
     let (stack, restored) = tokio::join!(steady().start(), Postgres::start(&[]));
     let (a, folder) = (stack.replica(0), temp_folder());

@@ -8,7 +8,7 @@ use tokio::sync::watch;
 use crate::{
     metrics::Metrics,
     periodic::Periodic,
-    store::{Lease, Result, Store, feed::Point, outbox::FeedEntry},
+    store::{Error, Lease, Result, Store, feed::Point, outbox::FeedEntry},
 };
 
 /// The pause between rounds, which is most of the lag from a commit to another replica.
@@ -82,9 +82,6 @@ impl Follower {
             lease.check_migrated().await?;
         }
         let head = lease.relay(self.broken).await?;
-        if Some(head.generation) == self.broken {
-            return Ok(());
-        }
         if head.generation != self.progress.generation {
             tracing::info!(
                 generation = head.generation,
@@ -143,8 +140,10 @@ impl Periodic for Follower {
     async fn round(&mut self) -> anyhow::Result<Duration> {
         let store = self.store.clone();
         let result = async { self.follow(&mut store.feed.lease().await?).await }.await;
-        // A relay that is held up by a lock has still reached the primary.
-        self.progress.is_connected = matches!(result, Ok(()) | Err(crate::store::Error::Blocked));
+        // A lock that holds the relay up is no outage, and no start to following either.
+        if !matches!(result, Err(Error::Blocked)) {
+            self.progress.is_connected = result.is_ok();
+        }
         self.metrics.primary_up.set(self.progress.is_connected.into());
         self.published.send_replace(self.progress);
         result?;
