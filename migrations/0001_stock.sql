@@ -13,11 +13,13 @@ END $$;
 -- In ten-thousandths. A domain's check is prepared once a session, and a table's for each statement.
 CREATE DOMAIN stockade.quantity AS bigint CHECK (VALUE >= 0);
 
+CREATE DOMAIN stockade.version AS bigint CHECK (VALUE > 0);
+
 CREATE TABLE stockade.items (
     -- It contains the item's number and version.
     last_event_id uuid NOT NULL,
     item_no bigint NOT NULL UNIQUE,
-    version bigint NOT NULL,
+    version stockade.version NOT NULL,
     -- What is on hand is the sum of these three.
     free stockade.quantity NOT NULL,
     reserved stockade.quantity NOT NULL,

@@ -57,7 +57,8 @@ async fn a_proxy_holds_replies_and_black_holes_until_it_heals() {
     let server = Redis::start(&[]).await;
     let link = Proxy::start(server.address()).await;
     let client = redis::Client::open(server.url_via(&link)).unwrap();
-    let patient = redis::AsyncConnectionConfig::new().set_response_timeout(None);
+    let patient =
+        redis::AsyncConnectionConfig::new().set_response_timeout(None).set_connection_timeout(None);
     let connection = client.get_multiplexed_async_connection_with_config(&patient).await.unwrap();
     let increment = || {
         let mut connection = connection.clone();

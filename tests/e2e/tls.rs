@@ -103,8 +103,11 @@ async fn a_certificate_is_swapped_without_a_restart_and_a_broken_one_is_not() {
     let (certificate, key) = new.issue("127.0.0.1");
     for (broken, cause) in [
         ((certificate.clone(), new.issue("other").1), "the key does not go with the certificate"),
-        ((certificate[..200].into(), key.clone()), "the certificate file is not whole PEM"),
-        ((key.clone(), key.clone()), "the certificate file has no certificate"),
+        (
+            (certificate[..200].into(), new.issue("other").1),
+            "the certificate file is not whole PEM",
+        ),
+        ((key.clone(), new.issue("other").1), "the certificate file has no certificate"),
         ((certificate.clone(), String::new()), "the key file has no unencrypted private key"),
     ] {
         secret.swap(&broken, &old);

@@ -8,6 +8,12 @@
 {{- if eq (int .Values.ports.grpc) (int .Values.ports.http) }}
   {{- fail "ports.grpc and ports.http must differ" }}
 {{- end }}
+{{- range $flag, $_ := .Values.settings }}
+  {{- /* A flag would overrule the chart's variable, or show a secret in the pod's arguments. */}}
+  {{- if regexMatch "^((http-)?listen|drain-delay|shutdown-timeout|replica-name|tokens-file|tls-.*|.*-url|redis-(password|mode|sentinel-master))$" $flag }}
+    {{- fail (printf "settings.%s is set by the chart: use its own value in values.yaml" $flag) }}
+  {{- end }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:

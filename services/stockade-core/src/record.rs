@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
 use crate::{
-    BatchNo, Item, LockId, OwnerId, Product, Reservation, ReservationId, SkuId, Time, Transfer,
-    TransferId, Version, WarehouseId,
+    BatchNo, EventId, Item, LockId, OwnerId, Product, Reservation, ReservationId, SkuId, Time,
+    Transfer, TransferId, Version, WarehouseId,
 };
 
 /// The kinds of record, in the order in which a commit locks them.
@@ -146,12 +146,15 @@ macro_rules! records {
 }
 
 impl Record {
-    /// The version of an item or product, which the feed and the caches go by; otherwise 0.
+    /// The version and last event of an item or product, which the feed and the caches go by.
+    pub fn published(&self) -> Option<(Version, EventId)> {
+        let of_item = self.item().map(|item| (item.version(), item.last_event_id));
+        of_item.or_else(|| self.product().map(|product| (product.version, product.last_event_id)))
+    }
+
+    /// 0 for any other record.
     pub fn published_version(&self) -> Version {
-        self.item()
-            .map(Item::version)
-            .or(self.product().map(|product| product.version))
-            .unwrap_or(0)
+        self.published().map_or(0, |(version, _)| version)
     }
 
     /// About how much memory an item or product takes.

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use tokio::{sync::watch, task::JoinSet};
-use tokio_util::sync::CancellationToken;
 
 use crate::{
     authority::{Authority, Sweeper},
@@ -28,8 +27,7 @@ pub struct App {
     /// The follower's. The replica is ready while that is connected.
     pub progress: watch::Receiver<Progress>,
     pub sampling: Sampling,
-    /// Cancelling it ends the open streams, so that their readers resume elsewhere.
-    pub stopping: CancellationToken,
+    pub listing: Arc<sync::Listing>,
 }
 
 impl App {
@@ -87,29 +85,13 @@ impl App {
             }
         });
         tasks.spawn(repeat(Follower::new(store.clone(), metrics, tell, published)));
-        sync::start(&tiers, tuning, &progress, committed, &mut tasks);
+        let listing = Arc::new(sync::Listing::new(store.clone(), tiers.replica.clone()));
+        sync::start(&tiers, tuning, &progress, committed, listing.clone(), &mut tasks);
 
         let getter = Getter::start(&store, tuning.read_connections, &mut tasks);
         let repairer = Repairer::new(tiers.clone(), tuning.repair_rate);
-        let app = Self {
-            tiers,
-            authority,
-            display,
-            getter,
-            repairer,
-            progress,
-            sampling,
-            stopping: CancellationToken::new(),
-        };
+        let app = Self { tiers, authority, display, getter, repairer, progress, sampling, listing };
         Ok((Arc::new(app), tasks))
-    }
-
-    /// Takes this replica off the list that `ExplainStock` shows, once its background work has stopped.
-    pub async fn withdraw(&self) {
-        // Left there, the report is pruned later.
-        if let Ok(mut lease) = self.tiers.store.background.lease().await {
-            let _ = lease.withdraw(&self.tiers.replica).await;
-        }
     }
 }
 

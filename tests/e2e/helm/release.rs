@@ -8,16 +8,27 @@ use super::{Manifest, PRODUCTION, chart, cluster::Cluster, text};
 const DEPLOYMENT: &str = "deployment/stockade";
 const JOB: &str = "job/stockade-migrate";
 
-/// Runs `helm ARGUMENTS --wait`, which must end only after `meanwhile` has done its part.
-async fn helm(cluster: &Cluster, arguments: &[&str], meanwhile: impl Future<Output = ()>) -> Ran {
+/// An object, and the status that a controller would give it.
+type Report = (&'static str, Value);
+
+/// Runs `helm ARGUMENTS --wait`, which must go on until the report that `meanwhile` ends with is made.
+async fn helm(
+    cluster: &Cluster,
+    arguments: &[&str],
+    meanwhile: impl Future<Output = Report>,
+) -> Ran {
     let mut command = cluster.command("helm");
     let helm = run(command.current_dir(chart()).args(arguments).arg("--wait"));
     tokio::pin!(helm);
     tokio::select! {
         biased;
-        () = meanwhile => helm.await,
+        last = meanwhile => tokio::join!(helm, report(cluster, last)).0,
         ran = &mut helm => panic!("helm did not wait: {ran:?}"),
     }
+}
+
+async fn report(cluster: &Cluster, (object, status): Report) {
+    cluster.set_status(object, &status).await.success();
 }
 
 fn pod_of(owner: &Value) -> Value {
@@ -31,11 +42,11 @@ async fn image(cluster: &Cluster) -> Option<String> {
     Some(text(&deployment["spec"]["template"]["spec"]["containers"][0]["image"]).into())
 }
 
-/// Admits the migration's pod and ends the Job. Returns the image that was deployed until then.
-async fn end_migration(cluster: &Cluster, succeeds: bool) -> Option<String> {
+/// Admits the migration's pod, while the tag `deployed` must still be. The report ends the Job.
+async fn migrate(cluster: &Cluster, deployed: Option<&str>, succeeds: bool) -> Report {
     let job = eventually_some("the Job is created", async || cluster.get(JOB).await).await;
     cluster.create(&pod_of(&job)).await.success();
-    let deployed = image(cluster).await;
+    assert_eq!(image(cluster).await, deployed.map(tagged));
     let time = &job["metadata"]["creationTimestamp"];
     let conditions = |types: [&str; 2]| types.map(|kind| json!({"type": kind, "status": "True"}));
     let status = if succeeds {
@@ -43,12 +54,11 @@ async fn end_migration(cluster: &Cluster, succeeds: bool) -> Option<String> {
     } else {
         json!({"startTime": time, "failed": 1, "conditions": conditions(["FailureTarget", "Failed"])})
     };
-    cluster.set_status(JOB, &status).await.success();
-    deployed
+    (JOB, status)
 }
 
-/// Waits for the Deployment to ask for this tag, admits its pod, and reports it rolled out.
-async fn roll_out(cluster: &Cluster, tag: &str) {
+/// Waits for the Deployment to ask for this tag, and admits its pod. The report ends the rollout.
+async fn roll_out(cluster: &Cluster, tag: &str) -> Report {
     eventually_eq(Some(tagged(tag)), async || image(cluster).await).await;
     let deployment = cluster.get(DEPLOYMENT).await.unwrap();
     cluster.create(&pod_of(&deployment)).await.success();
@@ -61,7 +71,7 @@ async fn roll_out(cluster: &Cluster, tag: &str) {
             {"type": "Progressing", "status": "True", "reason": "NewReplicaSetAvailable"},
         ],
     });
-    cluster.set_status(DEPLOYMENT, &status).await.success();
+    (DEPLOYMENT, status)
 }
 
 fn tagged(tag: &str) -> String {
@@ -103,8 +113,8 @@ async fn a_release_installs_upgrades_and_rolls_back_at_the_restricted_level() {
 
     let install = ["install", "stockade", ".", PRODUCTION, "--set=image.tag=v1"];
     let notes = helm(cluster, &install, async {
-        assert_eq!(end_migration(cluster, true).await, None);
-        roll_out(cluster, "v1").await;
+        report(cluster, migrate(cluster, None, true).await).await;
+        roll_out(cluster, "v1").await
     });
     assert!(notes.await.success().contains("inventory.v1.InventoryService/ListStock"));
     cluster.create(manifest.one("Pod")).await.success();
@@ -113,8 +123,8 @@ async fn a_release_installs_upgrades_and_rolls_back_at_the_restricted_level() {
     cluster.kubectl(&["scale", DEPLOYMENT, "--replicas=3"]).await.success();
     let upgrade = |tag| ["upgrade", "stockade", ".", PRODUCTION, "--set", tag];
     helm(cluster, &upgrade("image.tag=v2"), async {
-        assert_eq!(end_migration(cluster, true).await, Some(tagged("v1")));
-        roll_out(cluster, "v2").await;
+        report(cluster, migrate(cluster, Some("v1"), true).await).await;
+        roll_out(cluster, "v2").await
     })
     .await
     .success();
@@ -123,7 +133,7 @@ async fn a_release_installs_upgrades_and_rolls_back_at_the_restricted_level() {
     assert_eq!(cluster.get(JOB).await, None);
     assert_eq!(cluster.get(DEPLOYMENT).await.unwrap()["spec"]["replicas"], 3);
 
-    let failing = async { drop(end_migration(cluster, false).await) };
+    let failing = migrate(cluster, Some("v1"), false);
     let error = helm(cluster, &upgrade("image.tag=v3"), failing).await.failure();
     assert!(error.contains("pre-upgrade"), "{error}");
     assert_eq!(image(cluster).await, Some(tagged("v1")));

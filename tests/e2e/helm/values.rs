@@ -24,6 +24,8 @@ async fn mistakes_are_refused_by_name() {
         ("auth.tokensSecret.name=", "tokensSecret"),
         ("redis.mode=ring", "mode"),
         ("settings.STOCKADE_WRITE_LANES=2", "STOCKADE_WRITE_LANES"),
+        ("settings.shutdown-timeout=5m", "shutdown-timeout is set by the chart"),
+        ("settings.database-url=postgres://db", "database-url is set by the chart"),
         ("podDisruptionBudget.maxUnavailable=0", "maxUnavailable"),
         ("ports.http=50051", "must differ"),
         ("autoscaling.enabled=true,autoscaling.minReplicas=9", "maxReplicas"),

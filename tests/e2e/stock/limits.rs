@@ -90,8 +90,10 @@ async fn an_item_has_ten_thousand_positions_and_its_changes_list_a_thousand() {
     a.send(carry("X/0-0", "new", 1)).await.unwrap();
     assert_eq!(item(&a, "X").await.positions.len(), 10_000);
 
-    let orders = (0..1001).map(|n| a.send(reserve(&format!("o{n}"), &[("X", 1)])));
-    assert!(futures_util::future::join_all(orders).await.iter().all(Result::is_ok));
+    for round in 0..11 {
+        let order = |n| a.send(reserve(&format!("o{round}-{n}"), &[("X", 1)]));
+        futures_util::future::try_join_all((0..91).map(order)).await.unwrap();
+    }
     let recalled = a.send(recall("all", "X", "")).await.unwrap();
     assert_eq!(
         (recalled.affected_reservation_ids.len(), recalled.affected_reservation_count),

@@ -174,6 +174,8 @@ async fn after_a_failover_that_loses_writes_no_cache_shows_them_and_nothing_is_o
 
     for replica in [&a, &b] {
         followed(replica).await;
+        // A connection to the old primary may fail one load.
+        surely(replica, display("X")).await;
         assert_eq!(
             (replica.displayed("X").await, replica.displayed("lost").await),
             ((5, 4, 1), (0, 0, 0))

@@ -238,7 +238,8 @@ async fn without_the_primary_answers_go_stale_and_then_stop() {
     assert!(shown.origin() == (1, Local, "") && shown.stale && shown.as_of < cut, "{shown:?}");
     let shown = show(&patient, "only-in-redis").await;
     assert!(shown.origin() == (1, Redis, "primary_unavailable") && shown.stale, "{shown:?}");
-    let recent = pb::DisplayStockRequest { max_staleness: Some(seconds(1)), ..display("X") };
+    let since_cut = Some(cut.elapsed().unwrap().mul_f64(0.5).try_into().unwrap());
+    let recent = pb::DisplayStockRequest { max_staleness: since_cut, ..display("X") };
     for request in [recent, at_least("X", 2), display("uncached")] {
         assert_eq!(refusal(patient.send(request).await), "PRIMARY_UNAVAILABLE");
     }

@@ -80,20 +80,26 @@ impl Secured {
     }
 
     async fn query<T: FromRedisValue>(&self, command: &str) -> T {
+        self.try_query(command).await.unwrap()
+    }
+
+    async fn try_query<T: FromRedisValue>(&self, command: &str) -> redis::RedisResult<T> {
         let url =
             format!("redis+unix://{}/socket?pass={}", self.redis.folder().display(), self.password);
         let patient = redis::AsyncConnectionConfig::new()
             .set_response_timeout(None)
             .set_connection_timeout(None);
         let client = redis::Client::open(url).unwrap();
-        let mut connection =
-            client.get_multiplexed_async_connection_with_config(&patient).await.unwrap();
+        let mut connection = client.get_multiplexed_async_connection_with_config(&patient).await?;
         let words: Vec<_> = command.split(' ').collect();
-        redis::Cmd::new().arg(words).query_async(&mut connection).await.unwrap()
+        redis::Cmd::new().arg(words).query_async(&mut connection).await
     }
 
+    /// A failed query is tried again, since Sentinel closes the connections of a server that it promotes.
     async fn reports(&self, command: &str, words: &str) {
-        eventually(words, async || self.query::<String>(command).await.contains(words)).await;
+        let says =
+            async || self.try_query(command).await.is_ok_and(|said: String| said.contains(words));
+        eventually(words, says).await;
     }
 }
 
@@ -113,6 +119,7 @@ async fn carries_changes(stack: &Stack) {
     eventually("Redis answers for every item", is_from_redis).await;
     let repair = pb::RepairCacheRequest { reason: "routine".into(), ..Default::default() };
     assert_eq!(surely(&b, repair).await.repair.unwrap().item_count, 52);
+    settled(stack).await;
     assert_eq!(undelivered(&b).await, []);
     for replica in [a, b] {
         eventually_eq(1, async || count(&replica, "redis_up", &[]).await).await;
@@ -174,7 +181,7 @@ async fn replicas_follow_sentinel_through_a_planned_and_a_forced_failover() {
     // The old master lives on as a read-only copy, with the replicas' connections still open.
     fail_over(&sentinel).await;
     second.reports("INFO replication", "role:master").await;
-    first.query::<()>(&format!("REPLICAOF 127.0.0.1 {}", second.port())).await;
+    first.reports(&format!("REPLICAOF 127.0.0.1 {}", second.port()), "OK").await;
     carries_changes(&stack).await;
 
     first.reports("INFO replication", "master_link_status:up").await;

@@ -68,7 +68,7 @@ pub fn redis_key(
 }
 
 impl Content {
-    pub(crate) fn of(key: &Key, record: Option<&Record>) -> (Version, Self) {
+    fn of(key: &Key, record: Option<&Record>) -> Self {
         let encoded = |message: Vec<u8>| Bytes::from(message.into_boxed_slice());
         match record {
             Some(Record::Item(item)) => {
@@ -76,16 +76,13 @@ impl Content {
                 let positions =
                     encoded(pb::Stock { positions, ..Default::default() }.encode_to_vec());
                 let message = encoded(messages::stock(key, item).encode_to_vec());
-                (item.version(), Self { message, positions, found: true, ..Self::default() })
+                Self { message, positions, found: true, ..Self::default() }
             }
             Some(Record::Product(product)) => {
                 let message = encoded(messages::product(key, product).encode_to_vec());
-                (
-                    product.version,
-                    Self { message, found: product.fields.is_some(), ..Self::default() },
-                )
+                Self { message, found: product.fields.is_some(), ..Self::default() }
             }
-            _ => (0, Self::default()),
+            _ => Self::default(),
         }
     }
 }
@@ -97,13 +94,12 @@ impl Entry {
         read: ReadPoint,
         written_by: &Bytes,
     ) -> Self {
-        let (ReadPoint { generation, step, read_time }, (version, content)) =
-            (read, Content::of(key, record));
+        let ReadPoint { generation, step, read_time } = read;
         Self {
             generation,
-            version,
+            version: record.map_or(0, Record::published_version),
             read_time,
-            content: Content { step, written_by: written_by.clone(), ..content },
+            content: Content { step, written_by: written_by.clone(), ..Content::of(key, record) },
         }
     }
 

@@ -6,8 +6,8 @@ use anyhow::Context;
 use deadpool_redis::{
     PoolConfig, Runtime, cluster,
     redis::{
-        self, Cmd, ConnectionAddr, ConnectionInfo, ErrorKind, IntoConnectionInfo, RedisError,
-        RedisResult, Value,
+        self, AsyncConnectionConfig, Cmd, ConnectionAddr, ConnectionInfo, ErrorKind,
+        IntoConnectionInfo, RedisError, RedisResult, Value,
         aio::{ConnectionLike, MultiplexedConnection},
     },
     sentinel::{self, SentinelNodeConnectionInfo, SentinelServerType, TlsMode},
@@ -76,7 +76,9 @@ impl Link {
         }
         Ok(match settings.redis_mode {
             RedisMode::Single => {
-                Self::Single(pool!(deadpool_redis::Pool, deadpool_redis::Manager::new(first)))
+                let config = AsyncConnectionConfig::new().set_connection_timeout(Some(PATIENCE));
+                let manager = deadpool_redis::Manager::new_with_config(first, config);
+                Self::Single(pool!(deadpool_redis::Pool, manager))
             }
             RedisMode::Cluster => {
                 servers = servers.into_iter().map(with_password).collect();

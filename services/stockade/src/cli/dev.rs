@@ -6,7 +6,7 @@ use std::{
     pin::pin,
 };
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use clap::Args;
 use tokio::sync::oneshot;
 
@@ -35,6 +35,12 @@ pub struct Dev {
 
 impl Dev {
     pub async fn run(mut self) -> anyhow::Result<()> {
+        let security = &self.settings.security;
+        ensure!(
+            !self.demo || security.tokens_file.is_none() && security.tls_cert_file.is_none(),
+            "--demo loads its stock as a caller without a token or TLS: run it once without those, \
+             and the stock stays"
+        );
         let mut stop = pin!(server::signalled()?);
         let servers = tokio::select! {
             servers = Servers::start(&self.data_dir) => servers?,

@@ -42,21 +42,20 @@ impl Periodic for StandbyMonitor {
         let store = &self.tiers.store;
         let (standby, followed) =
             (store.standby.as_ref().context("there is no standby")?, *self.progress.borrow());
-        let head = async { standby.lease().await?.feed_head().await }.await;
-        // A standby that cannot be reached falls behind from where it was last seen.
-        let (generation, step) =
-            *head.as_ref().unwrap_or(self.last_head.get_or_insert((0, followed.point.step)));
-        self.last_head = Some((generation, step));
-        if head.is_err() {
-            self.health.set_unavailable();
+        let read = async { standby.lease().await?.feed_head().await }.await;
+        match &read {
+            Ok(head) => self.last_head = Some(*head),
+            Err(_) => _ = self.health.set_unavailable(),
         }
+        // A standby that cannot be reached falls behind from where it was last seen.
+        let (generation, step) = *self.last_head.get_or_insert((0, followed.point.step));
         let mut lag = Duration::ZERO;
         if step < followed.point.step {
             let lacked = store.background.lease().await?.first_point_from(step + 1).await?;
             lag = lacked.map_or(lag, |point| store.clock.now().since(point.stamp));
         }
         self.tiers.metrics.standby_lag.set(lag.as_secs_f64());
-        head?;
+        read?;
         let is_behind = lag > self.most_lag || generation != followed.generation;
         *self.health.0.lock() = is_behind.then_some("standby_behind");
         Ok(Duration::from_millis(250))

@@ -8,7 +8,7 @@ use stockade_api::v1 as pb;
 use super::{call::Call, routes::Messages};
 use crate::{
     feed::{Interest, Watcher},
-    wire::{Failure, Result, field, messages::timestamp, paging::Tokens},
+    wire::{Result, field, messages::timestamp, paging::Tokens},
 };
 
 /// Counts a stream for as long as it is open.
@@ -35,25 +35,19 @@ pub async fn changes(call: &Call, request: pb::WatchChangesRequest) -> Result<Me
         .filter(|cursor| !cursor.is_empty())
         .map(|cursor| tokens.read(field("cursor"), &cursor))
         .transpose()?;
-    let app = call.app.clone();
+    let app = &call.app;
     let watcher =
         Watcher::start(app.tiers.store.clone(), app.progress.clone(), interest, cursor).await?;
     app.tiers.metrics.watchers.inc();
     let open = Open(app.tiers.metrics.watchers.clone());
 
-    let messages =
-        stream::try_unfold((watcher, open, true), move |(mut watcher, open, is_first)| {
-            let app = app.clone();
-            async move {
-                let mut message = pb::WatchChangesResponse::default();
-                if !is_first {
-                    let next = app.stopping.run_until_cancelled(watcher.next()).await;
-                    message = next.unwrap_or_else(|| Err(Failure::shutting_down()))?;
-                }
-                (message.cursor, message.as_of_time) =
-                    (tokens.write(&watcher.cursor), Some(timestamp(watcher.cursor.as_of)));
-                Ok(Some((message.encode_to_vec().into(), (watcher, open, false))))
-            }
-        });
+    let start = (watcher, open, true);
+    let messages = stream::try_unfold(start, move |(mut watcher, open, is_first)| async move {
+        let mut message =
+            if is_first { pb::WatchChangesResponse::default() } else { watcher.next().await? };
+        (message.cursor, message.as_of_time) =
+            (tokens.write(&watcher.cursor), Some(timestamp(watcher.cursor.as_of)));
+        Ok(Some((message.encode_to_vec().into(), (watcher, open, false))))
+    });
     Ok(messages.boxed())
 }

@@ -47,7 +47,7 @@ pub async fn run(
     tracing::info!(grpc = %address, http = %http.local_addr()?, "listening");
 
     let (app, mut background) = App::start(storage, &settings.tuning, telemetry.sampling())?;
-    let draining = CancellationToken::new();
+    let (draining, stopping) = (CancellationToken::new(), CancellationToken::new());
     let mut readiness = Readiness { progress: app.progress.clone(), draining: draining.clone() };
     let health = HealthReporter::new();
     tasks.spawn(readiness.clone().report_to(health.clone()).await);
@@ -58,22 +58,22 @@ pub async fn run(
         on_ready(address);
     });
     let stack = Stack::new(&app, access, health, &settings.limits)?;
-    let listener = Arc::new(Listener::new(stack, tls, app.stopping.clone(), settings));
+    let listener = Arc::new(Listener::new(stack, tls, stopping.clone(), settings));
     tasks.spawn(listener.clone().accept(grpc));
 
     stop.await;
     tracing::info!("shutting down");
     draining.cancel();
     sleep(settings.lifecycle.drain_delay).await;
-    app.stopping.cancel();
+    stopping.cancel();
     if timeout(settings.lifecycle.shutdown_timeout, drained(&listener)).await.is_err() {
         tracing::warn!("calls were still in progress at the shutdown timeout");
         // Stopping the committers answers the writes that wait for them.
         background.abort_all();
         let _ = timeout(LINGER, listener.open.wait()).await;
     }
+    let _ = timeout(WITHDRAW_TIMEOUT, app.listing.withdraw()).await;
     background.shutdown().await;
-    let _ = timeout(WITHDRAW_TIMEOUT, app.withdraw()).await;
     telemetry.flush(FLUSH_TIMEOUT).await;
     tracing::info!("stopped");
     Ok(())

@@ -7,7 +7,6 @@ FROM (SELECT r.commit_no, r.answer_start, c.*
       WHERE r.owner_id = $1 AND ($3::text IS NULL OR r.request_id = $3) AND ($4::text IS NULL OR r.biz_no = $4)
         AND (r.commit_no, r.answer_start) >= ($5, $6) AND (r.commit_no, r.answer_start, c.n) > ($5, $6, $7)
       ORDER BY r.commit_no, r.answer_start, c.n) made,
-     LATERAL (SELECT * FROM stockade.ledger WHERE item_no = made.item_no AND first_version <= made.version
-              ORDER BY first_version DESC LIMIT 1) l
+     LATERAL (SELECT * FROM stockade.runs(made.item_no, made.version, made.version) LIMIT 1) l
 WHERE $2::text[] IS NULL OR l.warehouse_id = ANY ($2)
 ORDER BY made.commit_no, made.answer_start, made.n LIMIT $8

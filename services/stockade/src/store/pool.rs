@@ -235,7 +235,7 @@ impl Lease<'_> {
         };
         let result = timeout(self.patience, run).await.unwrap_or_else(|_| Err(timed_out()));
         match &result {
-            Ok(true) | Err(Error::Stale | Error::Taken | Error::Blocked) => {
+            Ok(true) | Err(Error::Stale | Error::Taken | Error::Blocked | Error::Unreadable(_)) => {
                 self.connection = Some(connection);
             }
             // Whatever happened to this connection has probably happened to the others.

@@ -4,6 +4,7 @@ mod committed;
 mod delivery;
 pub mod events;
 pub mod explain;
+mod listing;
 mod monitor;
 mod reconciler;
 pub mod repair;
@@ -15,7 +16,7 @@ use std::sync::Arc;
 
 use tokio::{sync::watch, task::JoinSet};
 
-pub use self::committed::Committed;
+pub use self::{committed::Committed, listing::Listing};
 use self::{
     delivery::{Delivery, Retrier},
     monitor::{Monitor, RedisMonitor},
@@ -31,9 +32,10 @@ pub fn start(
     tuning: &Tuning,
     progress: &watch::Receiver<Progress>,
     committed: Arc<Committed>,
+    listing: Arc<Listing>,
     tasks: &mut JoinSet<()>,
 ) {
-    tasks.spawn(repeat(Monitor { tiers: tiers.clone(), progress: progress.clone() }));
+    tasks.spawn(repeat(Monitor { tiers: tiers.clone(), progress: progress.clone(), listing }));
     tasks.spawn(repeat(Retention::new(tiers.store.clone(), tuning)));
     tasks.spawn(repeat(Reconciler::new(
         tiers.clone(),

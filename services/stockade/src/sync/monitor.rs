@@ -10,6 +10,7 @@ use stockade_api::v1 as pb;
 use stockade_core::Time;
 use tokio::sync::watch;
 
+use super::Listing;
 use crate::{cache::Redis, display::Tiers, feed::Progress, metrics::Metrics, periodic::Periodic};
 
 const PAUSE: Duration = Duration::from_millis(500);
@@ -17,13 +18,14 @@ const PAUSE: Duration = Duration::from_millis(500);
 pub struct Monitor {
     pub tiers: Tiers,
     pub progress: watch::Receiver<Progress>,
+    pub listing: Arc<Listing>,
 }
 
 impl Periodic for Monitor {
     const NAME: &'static str = "monitor";
 
     async fn round(&mut self) -> anyhow::Result<Duration> {
-        let Tiers { store, metrics, local, redis, controls, replica } = &self.tiers;
+        let Tiers { store, metrics, local, redis, controls, .. } = &self.tiers;
         let progress = *self.progress.wait_for(|progress| progress.as_of > Time(0)).await?;
         let age = |time: Option<Time>| {
             time.map_or(0.0, |time| store.clock.now().since(time).as_secs_f64())
@@ -31,9 +33,8 @@ impl Periodic for Monitor {
         metrics.feed_lag.set(age(Some(progress.as_of)));
         metrics.local_bytes.set(local.bytes().cast_signed());
 
-        let mut lease = store.background.lease().await?;
         let asked = Instant::now();
-        let shared = lease.shared().await?;
+        let shared = store.background.lease().await?.shared().await?;
         controls.replace(pb::CacheControls::decode(&shared.controls[..])?, asked);
         let (backlog, pending) = if redis.is_some() {
             (progress.point.step - shared.step, shared.oldest_pending)
@@ -45,7 +46,7 @@ impl Periodic for Monitor {
         metrics.failed_deliveries.with_label_values(&["retrying"]).set(shared.retrying);
         metrics.failed_deliveries.with_label_values(&["dead"]).set(shared.dead);
         metrics.dead_letter_age.set(age(shared.oldest_dead));
-        lease.report(replica, progress.point.step, progress.as_of).await?;
+        self.listing.report(progress).await?;
         Ok(PAUSE)
     }
 }

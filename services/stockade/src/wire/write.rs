@@ -63,10 +63,7 @@ pub(super) use write_call;
 
 pub fn outcome(origin: &Origin, effects: &Effects) -> pb::Outcome {
     let changes = effects.records.iter().filter_map(|(key, record)| {
-        let record = record.as_ref()?;
-        let of_item = record.item().map(|item| (item.version(), item.last_event_id));
-        let (version, event_id) =
-            of_item.or_else(|| record.product().map(|p| (p.version, p.last_event_id)))?;
+        let (version, event_id) = record.as_ref()?.published()?;
         let (warehouse_id, sku_id) = ((&key.warehouse_id).into(), (&key.sku_id).into());
         Some(pb::ChangeRef { warehouse_id, sku_id, version, event_id: event_id.into() })
     });

@@ -21,12 +21,12 @@ const SMALL_BYTES: usize = 4 << 10;
 
 /// The capacity of one class.
 #[derive(Clone)]
-pub struct Lane {
+pub struct Capacity {
     pub calls: Arc<Budget>,
     bytes: Arc<Budget>,
 }
 
-impl Lane {
+impl Capacity {
     pub fn new(what: &str, calls: usize, bytes: usize) -> Self {
         let budget = |limit, problem: String| {
             let message = format!("{problem}: try again shortly");
@@ -111,7 +111,7 @@ impl AsRef<[u8]> for Unsent {
 
 pub fn admit(mut next: impl Next) -> impl Next {
     service_fn(move |exchange: Exchange| {
-        let place = match exchange.method.lane.calls.take(1) {
+        let place = match exchange.method.capacity.calls.take(1) {
             Ok(place) => place,
             Err(refusal) => return future::err(refusal).left_future(),
         };

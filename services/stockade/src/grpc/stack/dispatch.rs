@@ -88,11 +88,11 @@ async fn handle(
 ) -> Result<Response, Status> {
     let caller = caller.ok_or_else(|| Failure::internal(&"a call has no caller"))?;
     let (head, body) = request.into_parts();
-    let (message, share) = receive::whole(body, &method.lane, receive_timeout).await?;
+    let (message, share) = receive::whole(body, &method.capacity, receive_timeout).await?;
     let request = http::Request::from_parts(head, Full::new(message));
     let (response, size) = router::serve(app, route, caller, request).await;
     drop(share);
-    method.lane.cover_reply(or_status(response)?, size)
+    method.capacity.cover_reply(or_status(response)?, size)
 }
 
 /// tonic answers an error with a response, and the stages want to tell the two apart.

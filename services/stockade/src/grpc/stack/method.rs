@@ -4,13 +4,13 @@ use std::{sync::Arc, time::Duration};
 
 use foldhash::HashMap;
 
-use super::{Limits, capacity::Lane, observe::Meter};
+use super::{Limits, capacity::Capacity, observe::Meter};
 use crate::{
     grpc::{ROUTES, Route, routes::Class},
     metrics::Metrics,
 };
 
-/// The default deadline of an admin call.
+/// The limit on any call but a stream, and the default deadline of an admin call.
 pub const LONGEST_CALL: Duration = Duration::from_hours(1);
 /// As good as no deadline, and within the range of a timer.
 const NEVER: Duration = Duration::from_hours(365 * 24);
@@ -34,7 +34,7 @@ pub struct Method {
     pub is_stream: bool,
     pub default_deadline: Duration,
     pub longest_deadline: Duration,
-    pub lane: Lane,
+    pub capacity: Capacity,
     pub meter: Meter,
 }
 
@@ -46,40 +46,43 @@ pub struct Methods {
 
 impl Methods {
     pub fn new(limits: &Limits, metrics: &Arc<Metrics>) -> Self {
-        let lane = |what, calls| Lane::new(what, calls, limits.message_memory_mib << 20);
-        let method = |name, target, lane: &Lane, deadline: Option<Duration>| {
+        let capacity = |what, calls| Capacity::new(what, calls, limits.message_memory_mib << 20);
+        let method = |name, target, capacity: &Capacity, deadline: Option<Duration>| {
             Arc::new(Method {
                 target,
                 is_stream: deadline.is_none(),
                 default_deadline: deadline.unwrap_or(NEVER),
                 longest_deadline: match (target, deadline) {
                     // A check takes no token, so one that stalls must not keep its place.
-                    (Target::Health, Some(_)) => limits.receive_timeout.min(NEVER),
-                    _ => NEVER,
+                    (Target::Health, Some(_)) => limits.receive_timeout.min(LONGEST_CALL),
+                    (_, Some(_)) => LONGEST_CALL,
+                    (_, None) => NEVER,
                 },
-                lane: lane.clone(),
+                capacity: capacity.clone(),
                 meter: Meter::new(name, metrics.clone()),
             })
         };
         let usual = Some(limits.default_deadline);
 
         let mut by_path = HashMap::default();
-        for (class, lane, deadline) in [
-            (Class::Write, lane("writes", limits.max_writes), usual),
-            (Class::Display, lane("display reads", limits.max_displays), usual),
-            (Class::Read, lane("reads", limits.max_reads), usual),
-            (Class::Admin, lane("admin calls", limits.max_admin_calls), Some(LONGEST_CALL)),
-            (Class::Stream, lane("watchers", limits.max_watchers), None),
+        for (class, capacity, deadline) in [
+            (Class::Write, capacity("writes", limits.max_writes), usual),
+            (Class::Display, capacity("display reads", limits.max_displays), usual),
+            (Class::Read, capacity("reads", limits.max_reads), usual),
+            (Class::Admin, capacity("admin calls", limits.max_admin_calls), Some(LONGEST_CALL)),
+            (Class::Stream, capacity("watchers", limits.max_watchers), None),
         ] {
             for route in ROUTES.iter().filter(|route| route.class == class) {
-                by_path
-                    .insert(route.path, method(route.method, Target::Api(route), &lane, deadline));
+                by_path.insert(
+                    route.path,
+                    method(route.method, Target::Api(route), &capacity, deadline),
+                );
             }
         }
 
-        let checks = lane("health checks", HEALTH_CHECKS);
-        let watches = lane("health watchers", HEALTH_WATCHES);
-        let reflections = lane("reflection streams", REFLECTIONS);
+        let checks = capacity("health checks", HEALTH_CHECKS);
+        let watches = capacity("health watchers", HEALTH_WATCHES);
+        let reflections = capacity("reflection streams", REFLECTIONS);
         let reflection = |target| method("ServerReflectionInfo", target, &reflections, None);
         by_path.extend([
             ("/grpc.health.v1.Health/Check", method("Check", Target::Health, &checks, usual)),

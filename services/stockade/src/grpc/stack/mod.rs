@@ -113,6 +113,6 @@ impl Stack {
 
     /// Whether no call awaits its answer. Open streams do not count.
     pub fn is_idle(&self) -> bool {
-        self.methods.all().all(|method| method.is_stream || method.lane.calls.is_unused())
+        self.methods.all().all(|method| method.is_stream || method.capacity.calls.is_unused())
     }
 }

@@ -10,7 +10,7 @@ use stockade_api::v1::ErrorReason;
 use stockade_core::limits::MESSAGE_BYTES;
 use tonic::Status;
 
-use super::capacity::{Lane, Share};
+use super::capacity::{Capacity, Share};
 use crate::wire::Failure;
 
 /// A compression flag and a length come before the message.
@@ -19,10 +19,10 @@ const PREFIX: usize = 5;
 /// The whole body, and the share of memory that it takes.
 pub async fn whole(
     body: Incoming,
-    lane: &Lane,
+    capacity: &Capacity,
     limit: Duration,
 ) -> Result<(Bytes, Option<Share>), Status> {
-    let mut reading = pin!(read(body, lane));
+    let mut reading = pin!(read(body, capacity));
     // A request nearly always comes with its headers, and then needs no timer.
     if let Some(read) = reading.as_mut().now_or_never() {
         return read;
@@ -34,12 +34,12 @@ pub async fn whole(
 }
 
 /// Memory is counted as bytes arrive, so announcing a large message reserves none.
-async fn read(mut body: Incoming, lane: &Lane) -> Result<(Bytes, Option<Share>), Status> {
+async fn read(mut body: Incoming, capacity: &Capacity) -> Result<(Bytes, Option<Share>), Status> {
     let (mut received, mut share) = (BytesMut::new(), None);
     while let Some(frame) = body.frame().await {
         let frame = frame.map_err(|_| Status::cancelled("the request was cut short"))?;
         let Some(data) = frame.data_ref() else { continue };
-        lane.cover(&mut share, received.len() + data.len())?;
+        capacity.cover(&mut share, received.len() + data.len())?;
         received.extend_from_slice(data);
         let announced = received.get(1..PREFIX).map_or(0, |mut length| length.get_u32());
         if announced as usize > MESSAGE_BYTES || received.len() > PREFIX + MESSAGE_BYTES {
