@@ -169,3 +169,13 @@ async fn data_of_a_missing_postgres_says_what_to_install() {
 
     assert!(error.contains("`apt install postgresql-99`"), "{error}");
 }
+
+#[tokio::test]
+async fn sample_stock_with_tokens_is_refused_before_anything_starts() {
+    let data = temp_folder();
+
+    let error = run(command(data.path()).args(["--demo", "--tokens-file=tokens"])).await.failure();
+
+    assert!(error.contains("run it once without those"), "{error}");
+    assert_eq!(fs::read_dir(data.path()).unwrap().count(), 0);
+}

@@ -18,6 +18,12 @@ use tonic::{
 
 use crate::access::Tokens;
 
+/// A certificate for loopback that is its own authority, and its key, in PEM.
+pub fn self_signed() -> (String, String) {
+    let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    (made.cert.pem(), made.signing_key.serialize_pem())
+}
+
 struct Authority(CertifiedIssuer<'static, KeyPair>);
 
 /// A certificate and its key, in PEM.

@@ -6,6 +6,7 @@ use crate::{
     HoldersKey, Item, Key, Kind, Line, Lock, LockKind, Need, Place, Quantity, Rank, Reservation,
     Scope, Text, Undecided,
     allocation::total,
+    limits::ALLOCATION_BYTES,
     tx::{Stop, TORN, Tx},
 };
 
@@ -13,6 +14,31 @@ use crate::{
 const FIRST_PAGE: u32 = 16;
 /// How many other holders of a position are asked to make way for a line that can go nowhere else.
 const NEIGHBOURS: u32 = 1024;
+
+/// The bytes of allocations that a holder may still gain. Past them it goes short, because it would
+/// no longer fit in a reply.
+struct Room(usize);
+
+impl Room {
+    fn of(reservation: &Reservation) -> Self {
+        let lines = reservation.lines.iter();
+        let listed = lines.flat_map(|line| line.allocations.iter().chain(&line.committed_from));
+        Self(ALLOCATION_BYTES.saturating_sub(listed.map(|entry| Self::bytes(&entry.place)).sum()))
+    }
+
+    /// The most that an allocation at a place takes in a reply.
+    fn bytes(Place(location, batch): &Place) -> usize {
+        location.as_str().len() + batch.as_str().len() + 50
+    }
+
+    /// The first of `picked`, as many as fit.
+    fn fill(&mut self, picked: Vec<(Place, Quantity)>) -> Vec<(Place, Quantity)> {
+        let fits = |(place, _): &(Place, Quantity)| {
+            self.0.checked_sub(Self::bytes(place)).map(|left| self.0 = left).is_some()
+        };
+        picked.into_iter().take_while(fits).collect()
+    }
+}
 
 /// What one line lost at one position.
 struct Loss {
@@ -211,8 +237,8 @@ impl Eviction<'_, '_> {
     fn take_free(&mut self, rank: &Rank, line: usize, wanted: Quantity) -> Result<Quantity, Stop> {
         let now = self.tx.moment.now;
         self.with_holder(rank, |reservation, item| {
-            let line = &mut reservation.lines[line];
-            let picked = line.find_stock(item, wanted, now);
+            let (mut room, line) = (Room::of(reservation), &mut reservation.lines[line]);
+            let picked = room.fill(line.find_stock(item, wanted, now));
             line.hold_all(item, &picked);
             total(&picked)
         })
@@ -235,12 +261,13 @@ impl Eviction<'_, '_> {
         let (sku, now, mut left) = (&self.key.sku_id, self.tx.moment.now, wanted);
         for rank in self.holders(place, NEIGHBOURS)?.0 {
             self.with_holder(&rank, |reservation, item| {
-                let before = left;
+                let (before, mut room) = (left, Room::of(reservation));
                 for line in reservation.lines.iter_mut().filter(|line| line.sku_id == *sku) {
                     let picked = item.pick(line.held_at(place).min(left), |other| {
                         let is_usable = other.place != *place && line.wish.accepts(other, now);
                         if is_usable { other.counts.free() } else { Quantity::ZERO }
                     });
+                    let picked = room.fill(picked);
                     line.hold(item, place, -total(&picked));
                     line.hold_all(item, &picked);
                     left -= total(&picked);

@@ -14,3 +14,5 @@ pub const LOCKS: usize = 10_000;
 pub const LISTED: usize = 1000;
 /// Bytes in a request or a reply.
 pub const MESSAGE_BYTES: usize = 4 << 20;
+/// Bytes of a reply that an eviction lets one reservation's allocations grow to. The rest is for its lines.
+pub const ALLOCATION_BYTES: usize = 3 << 20;

@@ -1,25 +1,14 @@
 //! The HTTP port takes no token, so whoever reaches it must not be able to use it up.
 
 use stockade_tests::harness::*;
-use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt},
-    net::TcpStream,
-    time::timeout,
-};
+use tokio::{io::AsyncWriteExt, net::TcpStream};
 
-use crate::overload::patient;
+use crate::overload::{last_words, patient};
 
 async fn having_sent(replica: &Replica, text: &str) -> TcpStream {
     let mut socket = TcpStream::connect(replica.http_address()).await.unwrap();
     socket.write_all(text.as_bytes()).await.unwrap();
     socket
-}
-
-/// What the replica sends before it closes the connection.
-async fn last_words(mut socket: TcpStream) -> String {
-    let mut words = String::new();
-    let _ = timeout(PATIENCE, socket.read_to_string(&mut words)).await.expect("it is closed");
-    words
 }
 
 #[tokio::test]

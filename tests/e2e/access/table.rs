@@ -10,6 +10,7 @@ use stockade_tests::harness::*;
 use tonic::Code;
 
 use super::{EVERY_ROLE, EVERYWHERE, Tokens};
+use crate::stock::calls::{With, message, write_request};
 
 const ROLES: [&str; 5] = ["reader", "orders", "picking", "warehouse", "admin"];
 const ANY: &[&str] = &ROLES;
@@ -43,24 +44,9 @@ fn row<C: Call + Clone + prost::Name>(
     Row { method: C::NAME.trim_end_matches("Request"), roles, needs, send }
 }
 
-/// A message with these fields, each converted to its type.
-macro_rules! message {
-    ($name:ident { $($field:ident: $value:expr),* }) => {{
-        let mut message = $name::default();
-        $(message.$field = $value.into();)*
-        message
-    }};
-}
-
-macro_rules! write {
-    ($name:ident { $($field:ident: $value:expr),* }) => {
-        message!($name { request_id: request_id(), owner_id: OWNER $(, $field: $value)* })
-    };
-}
-
 macro_rules! on_floor {
     ($name:ident { $($field:ident: $value:expr),* }) => {
-        write!($name { warehouse_id: WAREHOUSE $(, $field: $value)* })
+        write_request!($name { warehouse_id: WAREHOUSE $(, $field: $value)* })
     };
 }
 
@@ -82,10 +68,10 @@ fn table() -> Vec<Row> {
         row(&["orders"], Warehouse, reserve("new", &[("X", 1)])),
         row(&["orders", "picking"], Warehouse, commit("order")),
         row(&["orders"], Warehouse, release("order")),
-        row(&["orders"], Warehouse, write!(ConfirmReservationRequest { reservation_id: "order" })),
-        row(&["orders"], Warehouse, write!(ExtendReservationRequest { reservation_id: "order", ttl: ttl })),
-        row(&["orders"], Warehouse, write!(AmendReservationRequest { reservation_id: "order", lines: [RequestedLine { line_id: Some("1".into()), ..requested_line("X", 2) }] })),
-        row(&["picking"], Warehouse, write!(ReportShortPickRequest { reservation_id: "order", line_id: "1" })),
+        row(&["orders"], Warehouse, write_request!(ConfirmReservationRequest { reservation_id: "order" })),
+        row(&["orders"], Warehouse, write_request!(ExtendReservationRequest { reservation_id: "order", ttl: ttl })),
+        row(&["orders"], Warehouse, write_request!(AmendReservationRequest { reservation_id: "order", lines: [RequestedLine { line_id: Some("1".into()), ..requested_line("X", 2) }] })),
+        row(&["picking"], Warehouse, write_request!(ReportShortPickRequest { reservation_id: "order", line_id: "1" })),
         row(ANY, Warehouse, display("X")),
         row(ANY, Warehouse, in_warehouse!(BatchDisplayStockRequest { items: [message!(DisplayItem { sku_id: "X" })] })),
         row(ANY, Warehouse, get_stock("X")),
@@ -107,8 +93,8 @@ fn table() -> Vec<Row> {
         row(ANY, Warehouse, in_warehouse!(GetTransferRequest { transfer_id: "van" })),
         row(&["warehouse"], Warehouse, on_floor!(SetSafetyStockRequest { sku_id: "X", quantity: "1" })),
 
-        row(&["warehouse", "admin"], EveryWarehouse, write!(PutProductRequest { sku_id: "P", name: "Tea" })),
-        row(&["warehouse", "admin"], EveryWarehouse, write!(DeleteProductRequest { sku_id: "P" })),
+        row(&["warehouse", "admin"], EveryWarehouse, write_request!(PutProductRequest { sku_id: "P", name: "Tea" })),
+        row(&["warehouse", "admin"], EveryWarehouse, write_request!(DeleteProductRequest { sku_id: "P" })),
         row(ANY, Owner, message!(GetProductRequest { owner_id: OWNER, sku_id: "P" })),
         row(ANY, Owner, message!(DisplayProductRequest { owner_id: OWNER, sku_id: "P" })),
 

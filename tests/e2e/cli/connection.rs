@@ -3,7 +3,7 @@
 use stockade_tests::harness::*;
 
 use super::{assert_says, cli, command};
-use crate::access::Tokens;
+use crate::{access::Tokens, tls::self_signed};
 
 #[tokio::test]
 async fn no_secret_shows_in_help_or_errors() {
@@ -92,26 +92,15 @@ async fn a_narrow_token_imports_over_mutual_tls() {
     let folder = temp_folder();
     let path = |name: &str| folder.path().join(name).display().to_string();
     for side in ["server", "client"] {
-        let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
-        std::fs::write(path(&format!("{side}.crt")), made.cert.pem()).unwrap();
-        std::fs::write(path(&format!("{side}.key")), made.signing_key.serialize_pem()).unwrap();
+        let (certificate, key) = self_signed();
+        std::fs::write(path(&format!("{side}.crt")), certificate).unwrap();
+        std::fs::write(path(&format!("{side}.key")), key).unwrap();
     }
     std::fs::write(path("stock.csv"), "sku,qty\nX,5\n").unwrap();
-    let grant = [
-        "token",
-        "create",
-        "floor",
-        "--role",
-        "warehouse",
-        "--owner",
-        OWNER,
-        "--warehouse",
-        WAREHOUSE,
-    ];
-    let token =
-        run(stockade().args(grant).env("STOCKADE_TOKENS_FILE", path("tokens"))).await.success();
-    let stack = (Stack::builder().without_redis().token(token.trim()))
-        .env("STOCKADE_TOKENS_FILE", path("tokens"))
+    let tokens = Tokens::new();
+    let grant = format!("floor --role warehouse --owner {OWNER} --warehouse {WAREHOUSE}");
+    let stack = (Stack::builder().without_redis().token(&tokens.create(&grant).await))
+        .env("STOCKADE_TOKENS_FILE", tokens.path().to_str().unwrap())
         .env("STOCKADE_TLS_CERT_FILE", path("server.crt"))
         .env("STOCKADE_TLS_KEY_FILE", path("server.key"))
         .env("STOCKADE_TLS_CLIENT_CA_FILE", path("client.crt"))

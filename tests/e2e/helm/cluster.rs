@@ -10,6 +10,7 @@ use stockade_tests::harness::*;
 use tokio::process::Command;
 
 use super::NAMESPACE;
+use crate::tls::self_signed;
 
 pub struct Cluster {
     api_server: Server,
@@ -25,7 +26,7 @@ impl Cluster {
         let ports = [(); 3].map(|()| Port::reserve());
         let [store, peer, api] = ports.each_ref().map(Port::address);
         let token = request_id();
-        let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+        let (certificate, key) = self_signed();
         let kubeconfig = json!({
             "current-context": "test",
             "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test", "namespace": NAMESPACE}}],
@@ -33,8 +34,8 @@ impl Cluster {
             "users": [{"name": "test", "user": {"token": token}}],
         });
         for (name, contents) in [
-            ("tls.crt", identity.cert.pem()),
-            ("tls.key", identity.signing_key.serialize_pem()),
+            ("tls.crt", certificate),
+            ("tls.key", key),
             ("tokens.csv", format!("{token},test,test,system:masters\n")),
             ("kubeconfig", kubeconfig.to_string()),
         ] {

@@ -10,6 +10,7 @@ use super::{
     MESH, Manifest, PRODUCTION, create_token,
     pod::{Pod, Secrets},
 };
+use crate::tls::self_signed;
 
 /// A release whose one replica has started on an empty database.
 struct Release {
@@ -87,11 +88,7 @@ async fn in_a_mesh_readiness_follows_the_primary_and_liveness_does_not() {
 
 #[tokio::test]
 async fn the_production_values_use_tls_everywhere_a_standby_and_redis() {
-    let identity = || {
-        let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
-        (made.cert.pem(), made.signing_key.serialize_pem())
-    };
-    let (database, service, client) = (identity(), identity(), identity());
+    let (database, service, client) = (self_signed(), self_signed(), self_signed());
     let postgres = Postgres::start(&[]).await;
     postgres.put_file("server.crt", &database.0);
     postgres.put_file("server.key", &database.1);

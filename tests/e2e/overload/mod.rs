@@ -4,7 +4,13 @@ pub mod raw;
 mod requests;
 
 use bytes::Bytes;
-use futures_util::{StreamExt, future::join_all, stream::FuturesUnordered};
+use futures_util::{
+    StreamExt,
+    future::{join_all, try_join_all},
+    stream::FuturesUnordered,
+};
+use nix::sys::signal::Signal;
+use stockade::dev::Process;
 use stockade_api::v1::{
     BatchDisplayStockRequest, DisplayItem, VerifyLedgerRequest, WatchChangesRequest,
 };
@@ -183,9 +189,31 @@ async fn large_replies_that_are_not_read_fill_only_their_share_of_memory() {
     stack.finish().await;
 }
 
-/// Returns when the replica has closed `socket`.
-async fn closed(mut socket: TcpStream) {
-    let _ = timeout(PATIENCE, socket.read_to_end(&mut Vec::new())).await.expect("it is closed");
+/// What the replica sends before it closes the connection.
+pub async fn last_words(mut socket: TcpStream) -> String {
+    let mut words = Vec::new();
+    let _ = timeout(PATIENCE, socket.read_to_end(&mut words)).await.expect("it is closed");
+    String::from_utf8_lossy(&words).into()
+}
+
+#[tokio::test]
+async fn a_shells_low_limit_on_open_files_does_not_limit_connections() {
+    let (stack, port, folder) =
+        (patient().replicas(0).start().await, Port::reserve(), temp_folder());
+    let mut command = std::process::Command::new("sh");
+    command.args(["-c", r#"ulimit -Sn 64; exec "$@""#, "sh"]).arg(stockade_bin());
+    command.args(["serve", "--http-listen=127.0.0.1:0", "--listen", &port.address().to_string()]);
+    command.args(["--database-url", &stack.postgres().url()]);
+    let log = folder.path().join("log");
+    let replica = Process::spawn("replica", &mut command, &log, Signal::SIGKILL).unwrap();
+    replica.wait_until(|| async { replica.log().contains("ready") }).await.unwrap();
+
+    let endpoint = format!("http://{}", port.address());
+    let clients: Vec<_> = (0..100).map(|_| Client::new(&endpoint, None)).collect();
+    let receipts = try_join_all(clients.iter().map(|client| client.send(receive("X", 1))));
+    timeout(PATIENCE, receipts).await.expect("every connection is accepted").unwrap();
+    assert_eq!(clients[0].stock("X").await, (100, 0, 100));
+    stack.finish().await;
 }
 
 #[tokio::test]
@@ -196,7 +224,7 @@ async fn connections_past_the_limit_are_closed() {
     let second = Connection::open(&replica).await;
     second.settle().await;
 
-    closed(TcpStream::connect(replica.address()).await.unwrap()).await;
+    last_words(TcpStream::connect(replica.address()).await.unwrap()).await;
     second.settle().await;
     second.closed.abort();
     eventually("there is room", async || replica.connect().send(display("X")).await.is_ok()).await;
@@ -211,7 +239,7 @@ async fn a_silent_connection_or_a_stalled_request_is_given_up() {
     let stalled = connection.begin(WATCH, &[]).await;
     let check = connection.begin(CHECK, &[("grpc-timeout", "1H")]).await;
 
-    closed(TcpStream::connect(replica.address()).await.unwrap()).await;
+    last_words(TcpStream::connect(replica.address()).await.unwrap()).await;
     assert_eq!(stalled.outcome().await, "DEADLINE_EXCEEDED");
     assert_eq!(check.outcome().await, "DEADLINE_EXCEEDED");
     connection.settle().await;

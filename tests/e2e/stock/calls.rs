@@ -44,7 +44,7 @@ macro_rules! line_at {
     }};
 }
 
-pub(super) use message;
+pub(crate) use {message, write_request};
 
 pub const WEST: &str = "west";
 pub const HOUR: Duration = Duration::from_hours(1);
@@ -371,10 +371,13 @@ pub fn every_write() -> Vec<(AnyCall, Option<ChangeKind>)> {
     changes.chain(products.map(|call| (call, None))).collect()
 }
 
+/// The tables that hold facts.
+pub const TABLES: [&str; 7] =
+    ["items", "places", "reservations", "holds", "past_holds", "documents", "ledger"];
+
 /// A digest of every stored fact, to show that nothing changed.
 pub async fn facts(stack: &Stack) -> i64 {
-    let tables = ["items", "places", "reservations", "holds", "past_holds", "documents", "ledger"];
-    let rows = tables.map(|table| format!("SELECT t::text FROM stockade.{table} t"));
+    let rows = TABLES.map(|table| format!("SELECT t::text FROM stockade.{table} t"));
     let sql =
         format!("SELECT coalesce(sum(hashtext(t)), 0) FROM ({}) r (t)", rows.join(" UNION ALL "));
     stack.postgres().number(&sql).await

@@ -47,7 +47,7 @@ async fn hand_written_changes_are_refused_with_advice() {
     }
     let (before, mut session) = (facts(&stack).await, stack.postgres().connect().await);
 
-    for table in ["items", "places", "reservations", "holds", "past_holds", "documents", "ledger"] {
+    for table in TABLES {
         for statement in [
             format!("UPDATE stockade.{table} SET owner_id = 'globex'"),
             format!("INSERT INTO stockade.{table} SELECT * FROM stockade.{table}"),

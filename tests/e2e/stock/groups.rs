@@ -1,6 +1,6 @@
 //! Writes that are committed together share rows, and each is still found and treated on its own.
 
-use futures_util::future::join_all;
+use futures_util::future::{join_all, try_join_all};
 
 use super::calls::*;
 
@@ -96,6 +96,24 @@ async fn holders_that_share_rows_leave_alone_and_give_way_newest_first() {
 }
 
 #[tokio::test]
+async fn a_large_change_has_a_ledger_row_to_itself() {
+    let (stack, a) = one_replica().await;
+    let bins: Vec<_> = (0..30).map(|bin| (format!("X/{bin}"), 1)).collect();
+    let receipts = (0..ORDERS).map(|n| a.send(stock_up(&bins[..if n % 5 == 0 { 30 } else { 1 }])));
+    try_join_all(receipts).await.unwrap();
+
+    let longest = |large| {
+        format!(
+            r#"SELECT max(last_version - first_version + 1) FROM stockade.ledger
+               WHERE (changes LIKE '%["29",""]%') = {large}"#
+        )
+    };
+    assert!(stack.postgres().number(&longest(false)).await > 1, "the receipts did not meet");
+    assert_eq!(stack.postgres().number(&longest(true)).await, 1);
+    stack.finish().await;
+}
+
+#[tokio::test]
 async fn a_damaged_record_fails_only_its_own_readers() {
     let (stack, a) = one_replica().await;
     a.send(stock_up(&[("X", 1), ("Y", 2)])).await.unwrap();
@@ -104,6 +122,8 @@ async fn a_damaged_record_fails_only_its_own_readers() {
     stack.postgres().execute(damage).await;
 
     let reads = join_all((0..100).map(|n| a.send(get_stock(["X", "Y"][n % 2])))).await;
+    let sessions = "SELECT sessions FROM pg_stat_database WHERE datname = current_database()";
+    assert!(stack.postgres().number(sessions).await < 40, "each failure cost a connection");
     for pair in reads.chunks(2) {
         assert_eq!(pair[0].as_ref().unwrap_err().code(), tonic::Code::Internal);
         assert_eq!(pair[1].as_ref().unwrap().stock.as_ref().unwrap().on_hand, "2");

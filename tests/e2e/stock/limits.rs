@@ -134,3 +134,23 @@ async fn no_message_exceeds_four_mebibytes() {
     );
     stack.finish().await;
 }
+
+#[tokio::test]
+async fn an_evicted_reservation_goes_short_rather_than_outgrow_a_reply() {
+    let (stack, a) = one_replica().await;
+    a.send(stock_up(&[("X/bulk", 8000), ("Y/bulk", 8000)])).await.unwrap();
+    a.send(reserve("o", &[("X", 8000), ("Y", 8000)])).await.unwrap();
+    for sku in ["X", "Y"] {
+        for thousands in 0..8 {
+            let bin = |n: usize| (format!("{sku}/{}/{}", long(1000 * thousands + n), long(0)), 1);
+            a.send(stock_up(&(0..1000).map(bin).collect::<Vec<_>>())).await.unwrap();
+        }
+        a.send(count(&format!("{sku}/bulk"), 8000, 0)).await.unwrap();
+    }
+
+    // An allocation counts as 306 bytes here, so 10,280 make 3 MiB.
+    assert_eq!(lines(&reservation(&a, "o").await), ["8000 = 8000+0+0+0", "8000 = 2280+0+0+5720"]);
+    a.send(commit("o").with(|r| r.release_remainder = true)).await.unwrap();
+    assert_eq!(a.stock("Y").await, (5720, 0, 5720));
+    stack.finish().await;
+}

@@ -4,7 +4,7 @@
 #![cfg(test)]
 
 mod bad_input;
-mod calls;
+pub mod calls;
 mod catalog;
 mod contention;
 mod database;

@@ -1,6 +1,7 @@
 //! PostgreSQL that dies, goes silent, lags on a standby, or goes back in time.
 
 use std::{
+    collections::BTreeSet,
     sync::atomic::{AtomicU64, Ordering::Relaxed},
     time::SystemTime,
 };
@@ -89,6 +90,21 @@ async fn a_silent_primary_fails_calls_and_is_used_again_once_it_answers() {
     assert_eq!(surely(&b, write).await.outcome.unwrap().changes[0].version, 3);
     followed(&b).await;
     assert_eq!((b.displayed("X").await, b.is_ready().await), ((3, 0, 3), true));
+    stack.finish().await;
+}
+
+#[tokio::test]
+async fn gets_that_queue_behind_a_silent_primary_are_shed() {
+    let stack = steady().replicas(0).env("STOCKADE_READ_CONNECTIONS", "1").start().await;
+    let link = Proxy::start(stack.postgres().address()).await;
+    let a = stack.add_replica(&[("STOCKADE_DATABASE_URL", &stack.postgres().url_via(&link))]).await;
+
+    // Read a batch at a time, these would outlast their deadline.
+    link.black_hole();
+    let answers = join_all((0..1000).map(|_| a.send(get_stock("X")))).await;
+    let reasons: BTreeSet<_> = answers.into_iter().map(refusal).collect();
+    assert_eq!(Vec::from_iter(reasons), ["OVERLOADED", "PRIMARY_UNAVAILABLE"]);
+    link.heal();
     stack.finish().await;
 }
 

@@ -10,6 +10,9 @@ use stockade_core::{Key, OwnerId, SkuId, WarehouseId};
 use stockade_tests::harness::*;
 use tonic::{Status, Streaming};
 
+use crate::stock::calls;
+pub use crate::stock::calls::delete_product;
+
 /// A stack on which a slow machine makes no answer stale and passes over no tier, and in which
 /// only the test repairs a cache.
 pub fn steady() -> StackBuilder {
@@ -109,24 +112,7 @@ pub fn skus(prefix: &str, count: usize) -> Vec<String> {
 }
 
 pub fn put_product(sku: &str, price: &str) -> pb::PutProductRequest {
-    pb::PutProductRequest {
-        request_id: request_id(),
-        owner_id: OWNER.into(),
-        sku_id: sku.into(),
-        name: "Mug".into(),
-        price: price.into(),
-        currency: "EUR".into(),
-        ..Default::default()
-    }
-}
-
-pub fn delete_product(sku: &str) -> pb::DeleteProductRequest {
-    pb::DeleteProductRequest {
-        request_id: request_id(),
-        owner_id: OWNER.into(),
-        sku_id: sku.into(),
-        ..Default::default()
-    }
+    pb::PutProductRequest { price: price.into(), currency: "EUR".into(), ..calls::put_product(sku) }
 }
 
 /// A metric whose values are whole, named without its prefix.

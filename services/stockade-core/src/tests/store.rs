@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use super::{commands::OWNER, invariants};
 use crate::{
     Command, Decision, Holders, HoldersKey, Item, Key, Kind, Moment, Need, Origin, OwnerId, Rank,
-    Record, Request, RequestId, Reservation, Time, Undecided, World, decide,
+    Record, Request, RequestId, Reservation, ReservationId, Time, Undecided, World, decide,
 };
 
 pub type Records = BTreeMap<Key, Record>;
@@ -124,9 +124,14 @@ impl Store {
             }
         }
         ranks.sort_by(|a, b| b.cmp(a));
-        ranks.truncate(*limit as usize);
+        // Holders share rows in the database, so a page that is cut may bring an old one along.
+        let limit = *limit as usize;
+        let left_out =
+            (ranks.len() > limit).then(|| ranks.drain(limit - 1..ranks.len() - 1).next());
+        let above =
+            |Rank(standing, time, _)| Rank(standing, Time(time.0 + 1), ReservationId::default());
         Holders {
-            cut_at: ranks.get(*limit as usize - 1).cloned(),
+            cut_at: left_out.flatten().map(above),
             reservation_ids: ranks.into_iter().map(|Rank(.., id)| id).collect(),
         }
     }
