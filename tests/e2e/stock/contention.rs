@@ -85,6 +85,44 @@ async fn each_change_starts_where_the_one_before_ended() {
 }
 
 #[tokio::test]
+async fn orders_that_come_while_a_group_waits_for_its_locks_are_each_served_once() {
+    let (stack, a, b) = two_replicas().await;
+    let skus = ["hot", "other", "disabled"];
+    a.send(stock_up(&skus.map(|sku| (sku, 600)))).await.unwrap();
+    a.send(put_product("disabled").with(|r| r.status = ProductStatus::Disabled.into()))
+        .await
+        .unwrap();
+
+    let callers = (0..40_usize).map(async |caller| {
+        let (mut rng, mut answers) = (fastrand::Rng::with_seed(caller as u64), Vec::new());
+        for round in 0..25 {
+            let sku = skus[rng.usize(..30).saturating_sub(27)];
+            let answer =
+                [&a, &b][caller % 2].send(reserve(&format!("{caller}-{round}"), &[(sku, 1)]));
+            answers
+                .push((sku, answer.await.err().map(|status| reason(&status)).unwrap_or_default()));
+        }
+        answers
+    });
+    let answers = join_all(callers).await.concat();
+
+    let asked = |sku| answers.iter().filter(|(of, _)| *of == sku).count();
+    let got = |sku, reason: &str| {
+        answers.iter().filter(|answer| **answer == (sku, reason.into())).count()
+    };
+    assert_eq!((got("hot", ""), got("hot", "INSUFFICIENT_STOCK")), (600, asked("hot") - 600));
+    assert_eq!(
+        (got("other", ""), got("disabled", "PRODUCT_UNAVAILABLE")),
+        (asked("other"), asked("disabled"))
+    );
+    assert_eq!(
+        (a.stock("hot").await.1, a.stock("other").await.1),
+        (600, asked("other").try_into().unwrap())
+    );
+    stack.finish().await;
+}
+
+#[tokio::test]
 async fn of_rivals_for_one_version_or_id_exactly_one_wins() {
     let (stack, a, b) = two_replicas().await;
     a.send(receive("X", 100)).await.unwrap();

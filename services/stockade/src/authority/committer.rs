@@ -16,6 +16,7 @@ use super::{
     aside::Aside,
     group::{Group, Trust},
     lane::{Lane, Turn},
+    queue::Queue,
     verdict::Verdict,
 };
 use crate::{
@@ -106,7 +107,7 @@ impl Committer {
                 Some(turn) => turn,
                 None => lane.later_turn().await,
             };
-            let (error, is_explained) = match self.attempt(&jobs, turn).await {
+            let (error, is_explained) = match self.attempt(&mut jobs, turn).await {
                 Ok(verdicts) => {
                     self.answer(jobs, verdicts);
                     conflicts = 0;
@@ -145,7 +146,7 @@ impl Committer {
     /// On failure, also says whether the rows that blocked it have been found.
     async fn attempt(
         &mut self,
-        jobs: &[Job],
+        jobs: &mut Vec<Job>,
         mut turn: Turn<'_>,
     ) -> Result<Vec<Verdict>, (Error, bool)> {
         let (shared, lane) = (&*self.shared, &*self.lane);
@@ -154,7 +155,7 @@ impl Committer {
             turn.wait().await;
         }
         let mut lease = shared.store.writes.lease().await.map_err(|error| (error, false))?;
-        let (mut group, mut rehearsal) = (Group::new(shared, &self.aside, jobs), None);
+        let mut group = Group::new(shared, &self.aside, jobs);
 
         let result = async {
             if is_careful {
@@ -163,17 +164,18 @@ impl Committer {
             if is_locking {
                 // Rules find their keys as they go, and locks must be taken in key order. So a
                 // rehearsal without locks finds the keys first.
-                let rehearsal = rehearsal.insert(Group::new(shared, &self.aside, jobs));
-                rehearsal
-                    .decide(&mut lease, &mut turn, Trust { recent: true, vacancies: true })
-                    .await?;
-                if group.lock_as(rehearsal, &mut lease).await? {
+                group.decide(&mut lease, &mut turn, Trust::FULL).await?;
+                if group.lock(&mut lease).await? {
                     lane.locking.confirm();
                 }
             }
             // A recent item may be one that another lane, which an import cannot wait for, is still writing.
             let recent = !is_locking && !lane.is_for_imports;
             group.decide(&mut lease, &mut turn, Trust { recent, vacancies: !is_careful }).await?;
+            // What came during the wait for the locks would otherwise wait for them all over again.
+            if let Some(queue) = turn.queue().filter(|_| is_locking && !is_careful) {
+                top_up(&mut group, queue);
+            }
             self.commit(&mut group, &mut lease, turn).await
         }
         .await;
@@ -190,9 +192,7 @@ impl Committer {
                 lane.locking.suspect();
             }
             Error::Taken | Error::Unavailable(_) => lane.careful.suspect(),
-            Error::Blocked => {
-                suspects.extend(rehearsal.iter().chain([&group]).flat_map(Group::locked_keys));
-            }
+            Error::Blocked => suspects = group.locked_keys(),
             _ => {}
         }
         let is_sound = lease.roll_back().await.is_ok();
@@ -269,6 +269,15 @@ impl Committer {
             let _ = job.reply.send(result);
         }
     }
+}
+
+/// Adds the waiting jobs that `group` has room for and can decide as it is.
+fn top_up(group: &mut Group, queue: &mut Queue) {
+    let mut bytes: usize = group.jobs.iter().map(|job| job.submission.size).sum();
+    queue.offer(MOST_JOBS - group.jobs.len(), |job| {
+        bytes += job.submission.size;
+        if job.reply.is_closed() || bytes > MOST_BYTES { Some(job) } else { group.admit(job) }
+    });
 }
 
 fn fail(jobs: impl Iterator<Item = Job>, failure: &Failure) {

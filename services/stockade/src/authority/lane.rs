@@ -12,7 +12,7 @@ use tokio::{
     time::Instant,
 };
 
-use super::Job;
+use super::{Job, queue::Queue};
 
 pub const COMMITTERS_A_LANE: usize = 2;
 
@@ -45,7 +45,7 @@ impl Wariness {
 }
 
 pub struct Lane {
-    queue: Mutex<mpsc::Receiver<Job>>,
+    queue: Mutex<Queue>,
     /// A group that is being written holds a share, so whoever gets the whole knows that it has ended.
     writing: RwLock<()>,
     /// Hashes of the keys that those groups write.
@@ -62,7 +62,7 @@ pub struct Lane {
 pub struct Turn<'a> {
     lane: &'a Lane,
     /// Held from taking a group until it is sent, so groups are decided in the order of writing.
-    queue: Option<MutexGuard<'a, mpsc::Receiver<Job>>>,
+    queue: Option<MutexGuard<'a, Queue>>,
     /// Present once it may write.
     held: Option<Either<RwLockReadGuard<'a, ()>, RwLockWriteGuard<'a, ()>>>,
     /// The lane's precautions when the turn was asked for. A brief one would lapse in the waiting.
@@ -76,13 +76,21 @@ impl Lane {
     pub fn new(queue: mpsc::Receiver<Job>, is_for_imports: bool) -> Self {
         let (careful, locking) = (Wariness::new(), Wariness::new());
         let (writing, written, hasher) = Default::default();
-        Self { queue: queue.into(), writing, written, hasher, careful, locking, is_for_imports }
+        Self {
+            queue: Queue::new(queue).into(),
+            writing,
+            written,
+            hasher,
+            careful,
+            locking,
+            is_for_imports,
+        }
     }
 
     /// Waits for the next job. It may be cancelled without losing one.
     pub async fn next(&self) -> Option<(Job, Turn<'_>)> {
         let mut queue = self.queue.lock().await;
-        let job = queue.recv().await?;
+        let job = queue.next().await?;
         Some((job, self.turn(Some(queue))))
     }
 
@@ -94,7 +102,7 @@ impl Lane {
         turn
     }
 
-    fn turn<'a>(&'a self, queue: Option<MutexGuard<'a, mpsc::Receiver<Job>>>) -> Turn<'a> {
+    fn turn<'a>(&'a self, queue: Option<MutexGuard<'a, Queue>>) -> Turn<'a> {
         let (was_careful, was_locking) = (self.careful.holds(), self.locking.holds());
         Turn { lane: self, queue, held: None, was_careful, was_locking, written: Vec::new() }
     }
@@ -124,18 +132,23 @@ impl Turn<'_> {
     /// group before is still being written.
     pub async fn another_job(&mut self, may_wait: bool) -> Option<Job> {
         let queue = self.queue.as_mut()?;
-        match queue.try_recv() {
-            Ok(job) => Some(job),
-            Err(_) if !may_wait || self.held.is_some() => None,
-            Err(_) => tokio::select! {
+        match queue.waiting() {
+            Some(job) => Some(job),
+            None if !may_wait || self.held.is_some() => None,
+            None => tokio::select! {
                 biased;
                 whole = self.lane.writing.write() => {
                     self.held = Some(Either::Left(whole.downgrade()));
-                    queue.try_recv().ok()
+                    queue.waiting()
                 }
-                job = queue.recv() => job,
+                job = queue.next() => job,
             },
         }
+    }
+
+    /// The lane's queue, unless this is a later turn.
+    pub fn queue(&mut self) -> Option<&mut Queue> {
+        self.queue.as_deref_mut()
     }
 
     /// Waits until the group before has been written.

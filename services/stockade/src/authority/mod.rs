@@ -5,6 +5,7 @@ mod aside;
 mod committer;
 mod group;
 mod lane;
+mod queue;
 mod recent;
 mod sweeper;
 mod verdict;
@@ -17,7 +18,7 @@ use std::{
     },
 };
 
-use stockade_core::Request;
+use stockade_core::{OwnerId, Request, RequestId};
 use tokio::{
     sync::{mpsc, oneshot},
     task::JoinSet,
@@ -78,6 +79,11 @@ impl Job {
     ) -> (Self, oneshot::Receiver<Result<Answered>>) {
         let (reply, answer) = oneshot::channel();
         (Self { submission, is_remembered, torn_count: 0, has_stalled: false, reply }, answer)
+    }
+
+    fn id(&self) -> (&RequestId, &OwnerId) {
+        let origin = &self.submission.request.origin;
+        (&origin.request_id, &origin.owner_id)
     }
 }
 

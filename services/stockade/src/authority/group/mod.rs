@@ -4,7 +4,7 @@
 mod outcome;
 
 use foldhash::{HashMap, HashSet, HashSetExt};
-use stockade_core::{HoldersKey, Key, Kind, Moment, Need, Origin, Time, Undecided, World, decide};
+use stockade_core::{HoldersKey, Key, Kind, Moment, Need, Time, Undecided, World, decide};
 use uuid::Uuid;
 
 use super::{Job, Shared, aside::Aside, lane::Turn, recent::is_kept, verdict::Verdict};
@@ -19,10 +19,14 @@ pub struct Trust {
     pub vacancies: bool,
 }
 
+impl Trust {
+    pub const FULL: Self = Self { recent: true, vacancies: true };
+}
+
 pub struct Group<'a> {
     shared: &'a Shared,
     aside: &'a Aside,
-    jobs: &'a [Job],
+    pub jobs: &'a mut Vec<Job>,
     pub verdicts: Vec<Verdict>,
     /// The jobs that have been decided, in that order.
     order: Vec<usize>,
@@ -47,20 +51,14 @@ struct Wanted {
 }
 
 impl<'a> Group<'a> {
-    pub fn new(shared: &'a Shared, aside: &'a Aside, jobs: &'a [Job]) -> Self {
+    pub fn new(shared: &'a Shared, aside: &'a Aside, jobs: &'a mut Vec<Job>) -> Self {
         let mut ids = HashSet::with_capacity(jobs.len());
         let verdicts = jobs.iter().map(|job| {
-            let Origin { owner_id, request_id, .. } = &job.submission.request.origin;
-            if jobs.len() == 1 || ids.insert((owner_id, request_id)) {
-                Verdict::Pending
-            } else {
-                Verdict::Twin
-            }
+            if jobs.len() == 1 || ids.insert(job.id()) { Verdict::Pending } else { Verdict::Twin }
         });
         Self {
             shared,
             aside,
-            jobs,
             verdicts: verdicts.collect(),
             order: Vec::with_capacity(jobs.len()),
             reuse_counts: HashMap::default(),
@@ -70,6 +68,7 @@ impl<'a> Group<'a> {
             met_occupant: false,
             last_time: Time(0),
             stamp: Uuid::from_u128(fastrand::u128(..)),
+            jobs,
         }
     }
 
@@ -96,20 +95,49 @@ impl<'a> Group<'a> {
         self.world.supply(key, found.map(|found| found.record));
     }
 
-    /// Locks, in key order, the items that `rehearsal` read, and reads its other records afresh.
-    /// Says whether any had changed, which is the sign of another writer.
-    pub async fn lock_as(&mut self, rehearsal: &Self, lease: &mut Lease<'_>) -> Result<bool> {
-        let is_wanted = |key: &&Key| key.kind == Kind::Item || rehearsal.stamps.contains_key(*key);
+    /// Takes what it has decided as a rehearsal, and starts again with those items locked in key
+    /// order and the other records read afresh. Says whether any had changed, which is the sign of
+    /// another writer.
+    pub async fn lock(&mut self, lease: &mut Lease<'_>) -> Result<bool> {
+        let is_wanted = |key: &&Key| key.kind == Kind::Item || self.stamps.contains_key(*key);
         let mut keys: Vec<_> =
-            rehearsal.world.slots().map(|(key, _)| key).filter(is_wanted).cloned().collect();
+            self.world.slots().map(|(key, _)| key).filter(is_wanted).cloned().collect();
         keys.sort_unstable();
         let (items, others) = keys.split_at(keys.partition_point(|key| key.kind == Kind::Item));
         let mut found = lease.lock_items(items).await?;
         found.extend(lease.read(others).await?);
+
+        let rehearsed = std::mem::take(&mut self.stamps);
+        self.world = World::with_capacity(3 * self.jobs.len());
+        self.product_entries.clear();
+        self.order.drain(..).for_each(|index| self.verdicts[index] = Verdict::Pending);
+        let torn = self.verdicts.iter_mut().filter(|verdict| matches!(verdict, Verdict::Torn));
+        torn.for_each(|verdict| *verdict = Verdict::Pending);
         for (key, found) in keys.into_iter().zip(found) {
             self.supply(key, found);
         }
-        Ok(self.stamps != rehearsal.stamps)
+        Ok(self.stamps != rehearsed)
+    }
+
+    /// Decides a job that has come late if it needs nothing more to be read, and otherwise gives it back.
+    pub fn admit(&mut self, job: Job) -> Option<Job> {
+        if self.jobs.iter().any(|other| other.id() == job.id()) {
+            return Some(job);
+        }
+        self.jobs.push(job);
+        self.verdicts.push(Verdict::Pending);
+        // An item that is not here yet is not locked, and locking it now could deadlock.
+        let vacancies = |group: &mut Self, needs: Vec<Need>| {
+            needs.iter().all(|need| matches!(need, Need::Vacancy(_)))
+                && needs
+                    .into_iter()
+                    .all(|need| group.meet(need, Trust::FULL, &mut Wanted::default()))
+        };
+        if self.try_job(self.jobs.len() - 1, fastrand::u128(..), vacancies) {
+            return None;
+        }
+        self.verdicts.pop();
+        self.jobs.pop()
     }
 
     /// Decides every pending job, each seeing the effects of those decided before it. All of them
@@ -127,7 +155,12 @@ impl<'a> Group<'a> {
             .collect();
         loop {
             let mut wanted = Wanted::default();
-            pending.retain(|&(index, entropy)| !self.try_job(index, entropy, trust, &mut wanted));
+            pending.retain(|&(index, entropy)| {
+                !self.try_job(index, entropy, |group, needs| {
+                    let met = needs.into_iter().map(|need| group.meet(need, trust, &mut wanted));
+                    met.filter(|is_met| !is_met).count() == 0
+                })
+            });
             if pending.is_empty() {
                 return Ok(());
             }
@@ -139,17 +172,25 @@ impl<'a> Group<'a> {
         }
     }
 
-    /// Gives the job a verdict if it needs nothing from the database, and says whether it did.
-    fn try_job(&mut self, index: usize, entropy: u128, trust: Trust, wanted: &mut Wanted) -> bool {
-        let submission = &self.jobs[index].submission;
+    /// Gives the job a verdict if `meet` can supply all that it needs, and says whether it did.
+    fn try_job(
+        &mut self,
+        index: usize,
+        entropy: u128,
+        mut meet: impl FnMut(&mut Self, Vec<Need>) -> bool,
+    ) -> bool {
         // Strictly rising, so that reservations of one group still have an order.
         self.last_time = self.shared.store.clock.now().max(Time(self.last_time.0 + 1));
         self.verdicts[index] = loop {
-            match decide(&self.world, &submission.request, Moment { now: self.last_time, entropy })
-            {
+            let job = &self.jobs[index];
+            match decide(
+                &self.world,
+                &job.submission.request,
+                Moment { now: self.last_time, entropy },
+            ) {
                 Ok(decision) => {
-                    let (verdict, effects) = Verdict::on(decision, submission);
-                    self.note_products(&effects.records, &self.jobs[index]);
+                    let (verdict, effects) = Verdict::on(decision, &job.submission);
+                    self.product_entries.extend(job.product_entries(&effects.records));
                     self.world.apply(effects.records);
                     self.order.push(index);
                     break verdict;
@@ -159,11 +200,7 @@ impl<'a> Group<'a> {
                     break Verdict::Blocked;
                 }
                 Err(Undecided::Needs(needs)) => {
-                    let missing = needs
-                        .into_iter()
-                        .map(|need| self.meet(need, trust, wanted))
-                        .filter(|is_met| !is_met);
-                    if missing.count() > 0 {
+                    if !meet(self, needs) {
                         return false;
                     }
                 }

@@ -15,26 +15,9 @@ use crate::{
     },
 };
 
-impl<'a> Group<'a> {
-    pub(super) fn note_products(&mut self, records: &[(Key, Option<Record>)], job: &Job) {
-        for (key, product) in
-            records.iter().filter_map(|(key, record)| Some((key, record.as_ref()?.product()?)))
-        {
-            let (version, event) = (product.version, product.last_event_id);
-            self.product_entries.push(FeedEntry {
-                first: version,
-                version,
-                event,
-                time: product.update_time,
-                traces: job.traced(event, version).into_iter().collect(),
-                product: Some(Box::new(product.clone())),
-                ..FeedEntry::about(key)
-            });
-        }
-    }
-
+impl Group<'_> {
     /// In the order of deciding.
-    fn decided(&self) -> impl Iterator<Item = (&'a Job, Decided<'_>)> {
+    fn decided(&self) -> impl Iterator<Item = (&Job, Decided<'_>)> {
         self.order.iter().filter_map(|index| {
             let Verdict::Decided(answer, changes) = &self.verdicts[*index] else { return None };
             let job = &self.jobs[*index];
@@ -142,6 +125,26 @@ impl<'a> Group<'a> {
 }
 
 impl Job {
+    /// The feed's entries for the products among the records that it changed.
+    pub(super) fn product_entries(
+        &self,
+        records: &[(Key, Option<Record>)],
+    ) -> impl Iterator<Item = FeedEntry> {
+        records.iter().filter_map(|(key, record)| {
+            let product = record.as_ref()?.product()?;
+            let (version, event) = (product.version, product.last_event_id);
+            Some(FeedEntry {
+                first: version,
+                version,
+                event,
+                time: product.update_time,
+                traces: self.traced(event, version).into_iter().collect(),
+                product: Some(Box::new(product.clone())),
+                ..FeedEntry::about(key)
+            })
+        })
+    }
+
     fn traced(&self, event_id: EventId, version: u64) -> Option<Traced> {
         let Origin { traceparent, request_id, .. } = &self.submission.request.origin;
         let traced = || Traced {
