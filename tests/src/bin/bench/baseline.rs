@@ -37,7 +37,7 @@ pub async fn best_sql(bench: &Bench, design: Design, skus: u64) -> Result<Figure
         }
         tried.into_iter().max_by(|a, b| a.value.total_cmp(&b.value)).context("no run")
     };
-    bench.once(&format!("{} SQL on {skus} SKUs", design.name()), best).await
+    bench.recent(&format!("{} SQL on {skus} SKUs", design.name()), best).await
 }
 
 pub async fn sql(bench: &Bench, design: Design, skus: u64, clients: u32) -> Result<Figure> {
@@ -55,7 +55,7 @@ pub async fn select(bench: &Bench) -> Result<Figure> {
         drop_schema(bench).await;
         Ok(Figure::new("SELECT of one row", per_second))
     };
-    bench.once("plain SELECT", measure).await
+    bench.recent("plain SELECT", measure).await
 }
 
 /// Runs a script on fresh tables, and gives its transactions in all and a second.
@@ -84,7 +84,7 @@ pub async fn redis_gets(bench: &Bench) -> Result<Figure> {
         let report = run(&mut command).await.success();
         Ok(Figure::new("Redis GET", number_after(&report, "\"GET item\",\"")?))
     };
-    bench.once("Redis GET", measure).await
+    bench.recent("Redis GET", measure).await
 }
 
 /// Seconds to `COPY` a file of `sku_id,location_id,quantity` into one table with a primary key.

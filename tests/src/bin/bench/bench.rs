@@ -3,7 +3,7 @@
 use std::{
     cell::RefCell,
     collections::{HashMap, HashSet},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use anyhow::Result;
@@ -19,6 +19,8 @@ use crate::{
 const SCRATCH: &str = "scenario";
 /// Of 16 MiB each.
 const WAL_FILES: usize = 56;
+/// A shared machine's speed drifts, so an older figure is no fair baseline.
+const BASELINE_AGE: Duration = Duration::from_secs(45);
 
 /// The stock that a scenario starts with. Every position holds more than any run can take.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -41,7 +43,7 @@ pub struct Bench {
     pub report: Report,
     pub stack: Stack,
     templates: RefCell<HashSet<Stocked>>,
-    figures: RefCell<HashMap<String, Figure>>,
+    figures: RefCell<HashMap<String, (Figure, Instant)>>,
 }
 
 impl Bench {
@@ -80,14 +82,16 @@ impl Bench {
         Stocked { items: self.size(100_000), positions: 1 }
     }
 
-    /// A figure that several scenarios compare with. It is measured when it is first wanted, which
-    /// must be while no [`Site`] is open.
-    pub async fn once(
+    /// A figure that several scenarios compare with. It is measured unless it was lately, so no
+    /// [`Site`] may be open.
+    pub async fn recent(
         &self,
         name: &str,
         measure: impl Future<Output = Result<Figure>>,
     ) -> Result<Figure> {
-        if let Some(known) = self.figures.borrow().get(name) {
+        if let Some((known, time)) = self.figures.borrow().get(name)
+            && time.elapsed() < BASELINE_AGE
+        {
             return Ok(known.clone());
         }
         self.report.step(name);
@@ -97,7 +101,7 @@ impl Bench {
     }
 
     pub fn remember(&self, name: &str, figure: Figure) {
-        self.figures.borrow_mut().insert(name.into(), figure);
+        self.figures.borrow_mut().insert(name.into(), (figure, Instant::now()));
     }
 
     /// A replica in service: [`Bench::site`], where each item has since been written once.

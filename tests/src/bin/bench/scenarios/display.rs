@@ -58,7 +58,7 @@ pub async fn usual(bench: &Bench) -> Result<Figure> {
         let site = bench.site(popular(bench)).await?;
         Ok(Figure::new(LOCAL_HITS, local_hits(bench, &site).await?.rate()))
     };
-    bench.once(LOCAL_HITS, measure).await
+    bench.recent(LOCAL_HITS, measure).await
 }
 
 async fn local_hits(bench: &Bench, site: &Site<'_>) -> Result<Measured> {

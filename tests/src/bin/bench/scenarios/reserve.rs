@@ -46,7 +46,7 @@ impl Skew {
     /// The usual rate of one-line reservations, with which other figures are compared.
     pub async fn usual(self, bench: &Bench) -> Result<Figure> {
         let measure = async { Ok(self.figure(&self.measure(bench, one_line).await?)) };
-        bench.once(self.name(), measure).await
+        bench.recent(self.name(), measure).await
     }
 
     fn figure(self, measured: &Measured) -> Figure {
