@@ -26,7 +26,6 @@ CREATE TABLE stockade.items (
     locked stockade.quantity NOT NULL,
     -- When stock that is not locked next expires.
     next_expire_time timestamptz,
-    has_locks boolean NOT NULL,
     owner_id text COLLATE "C",
     warehouse_id text COLLATE "C",
     sku_id text COLLATE "C",
@@ -37,7 +36,14 @@ CREATE TABLE stockade.items (
 ALTER TABLE stockade.items ALTER state SET STORAGE EXTERNAL;
 CREATE INDEX items_by_sku ON stockade.items (sku_id);
 CREATE INDEX items_by_expiry ON stockade.items (next_expire_time) WHERE next_expire_time IS NOT NULL;
-CREATE INDEX items_with_locks ON stockade.items (owner_id, warehouse_id, sku_id) WHERE has_locks;
+
+-- Finds the items that have locks. A flag in `items` would rewrite all of its indexes at each flip.
+CREATE TABLE stockade.locked_items (
+    owner_id text COLLATE "C",
+    warehouse_id text COLLATE "C",
+    sku_id text COLLATE "C",
+    PRIMARY KEY (owner_id, warehouse_id, sku_id)
+);
 
 -- Finds items by location or batch: one row for each non-empty position that has either.
 CREATE TABLE stockade.places (
@@ -194,7 +200,7 @@ DECLARE
     guarded text;
     by_hand constant text := $when$ WHEN (current_setting('stockade.is_service', true) IS DISTINCT FROM 'on') $when$;
 BEGIN
-    FOREACH guarded IN ARRAY '{items, places, reservations, holds, past_holds, documents, ledger}'::text[] LOOP
+    FOREACH guarded IN ARRAY '{items, locked_items, places, reservations, holds, past_holds, documents, ledger}'::text[] LOOP
         EXECUTE format(
             'CREATE TRIGGER by_hand BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE ON stockade.%I
              FOR EACH STATEMENT %s EXECUTE FUNCTION stockade.refuse_by_hand()', guarded, by_hand);

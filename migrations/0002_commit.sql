@@ -33,13 +33,13 @@ END $$;
 -- An item that was only read has a NULL state, and is rewritten as it is, which locks it.
 CREATE FUNCTION stockade.update_items(
     item_nos bigint[], event_ids uuid[], versions bigint[], frees bigint[], reserveds bigint[], lockeds bigint[],
-    expiries timestamptz[], lock_flags boolean[], states text[], seens uuid[]
+    expiries timestamptz[], states text[], seens uuid[]
 ) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE written bigint;
 BEGIN
     UPDATE stockade.items i
     SET last_event_id = event_ids[n], version = versions[n], free = frees[n], reserved = reserveds[n],
-        locked = lockeds[n], next_expire_time = expiry, has_locks = lock_flags[n], state = coalesce(new_state, state)
+        locked = lockeds[n], next_expire_time = expiry, state = coalesce(new_state, state)
     FROM (SELECT generate_series(1, cardinality(item_nos)) AS n, unnest(expiries) AS expiry, unnest(states) AS new_state) new,
          LATERAL (SELECT ctid FROM stockade.items WHERE item_no = item_nos[n] LIMIT 1) stored
     -- The event id contains the version, and also differs between the two sides of a failover.
@@ -50,12 +50,12 @@ END $$;
 
 CREATE FUNCTION stockade.insert_items(
     item_nos bigint[], event_ids uuid[], versions bigint[], frees bigint[], reserveds bigint[], lockeds bigint[],
-    expiries timestamptz[], lock_flags boolean[], states text[], owners text[], warehouses text[], skus text[]
+    expiries timestamptz[], states text[], owners text[], warehouses text[], skus text[]
 ) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     INSERT INTO stockade.items
     SELECT unnest(event_ids), unnest(item_nos), unnest(versions), unnest(frees), unnest(reserveds), unnest(lockeds),
-           unnest(expiries), unnest(lock_flags), unnest(owners), unnest(warehouses), unnest(skus), unnest(states);
+           unnest(expiries), unnest(owners), unnest(warehouses), unnest(skus), unnest(states);
 END $$;
 
 CREATE FUNCTION stockade.update_reservations(
@@ -185,7 +185,7 @@ BEGIN
     INSERT INTO stockade.past_holds SELECT unnest(owners), unnest(skus), unnest(ids);
 END $$;
 
-CREATE FUNCTION stockade.delete_places(owners text[], warehouses text[], locations text[], batches text[], skus text[])
+CREATE FUNCTION stockade.delete_places(owners text[], warehouses text[], skus text[], locations text[], batches text[])
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     DELETE FROM stockade.places WHERE ctid = ANY (ARRAY(
@@ -194,11 +194,25 @@ BEGIN
         FROM unnest(owners, warehouses, locations, batches, skus) n (o, w, l, b, s)));
 END $$;
 
-CREATE FUNCTION stockade.insert_places(owners text[], warehouses text[], locations text[], batches text[], skus text[])
+CREATE FUNCTION stockade.insert_places(owners text[], warehouses text[], skus text[], locations text[], batches text[])
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     INSERT INTO stockade.places
     SELECT unnest(owners), unnest(warehouses), unnest(locations), unnest(batches), unnest(skus);
+END $$;
+
+CREATE FUNCTION stockade.delete_locked_items(owners text[], warehouses text[], skus text[])
+RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    DELETE FROM stockade.locked_items WHERE ctid = ANY (ARRAY(
+        SELECT (SELECT ctid FROM stockade.locked_items WHERE (owner_id, warehouse_id, sku_id) = (n.o, n.w, n.s))
+        FROM unnest(owners, warehouses, skus) n (o, w, s)));
+END $$;
+
+CREATE FUNCTION stockade.insert_locked_items(owners text[], warehouses text[], skus text[])
+RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO stockade.locked_items SELECT unnest(owners), unnest(warehouses), unnest(skus);
 END $$;
 
 -- The first version of the first of an item's runs that ends at or after `moment`. It is found by

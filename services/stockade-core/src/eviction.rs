@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
-    HoldersKey, Item, Key, Kind, Line, Lock, LockKind, Need, Place, Quantity, Rank, Reservation,
+    HoldersKey, Item, Key, Line, Lock, LockKind, Need, Place, Quantity, Rank, Record, Reservation,
     Scope, Text, Undecided,
     allocation::total,
     limits::ALLOCATION_BYTES,
@@ -69,7 +69,7 @@ impl Tx<'_> {
         if deficits.is_empty() {
             return Ok(());
         }
-        let (unlisted, (losses, settled)) = (self.changed_holders(key)?, Default::default());
+        let (unlisted, (losses, settled)) = (self.changed_holders(key), Default::default());
         Eviction { tx: self, key, unlisted, losses, settled }.run(&deficits)
     }
 
@@ -102,19 +102,21 @@ impl Tx<'_> {
         Ok(())
     }
 
-    fn changed_holders(&self, key: &Key) -> Result<BTreeMap<Place, Vec<Key>>, Stop> {
-        let in_group = self.world.slots().filter(|(_, slot)| slot.is_changed).map(|(key, _)| key);
+    /// It may also list one that this request has since moved away.
+    fn changed_holders(&self, key: &Key) -> BTreeMap<Place, Vec<Key>> {
+        let in_group = self.world.slots().filter(|(_, slot)| slot.is_changed);
+        let in_group = in_group.map(|(changed, slot)| (changed, &slot.current));
         let mut holders = BTreeMap::<_, Vec<_>>::new();
-        for changed in in_group.chain(self.edits.keys()) {
-            if (changed.kind, &changed.owner_id) == (Kind::Reservation, &key.owner_id)
-                && let Some(reservation) = self.get::<Reservation>(changed)?
-            {
-                for allocation in lines_on(reservation, key).flat_map(|line| &line.allocations) {
+        for (changed, record) in in_group.chain(&self.edits) {
+            let reservation = record.as_ref().and_then(Record::reservation);
+            let lines = reservation.into_iter().flat_map(|reservation| lines_on(reservation, key));
+            for line in lines.filter(|_| changed.owner_id == key.owner_id) {
+                for allocation in &line.allocations {
                     holders.entry(allocation.place.clone()).or_default().push(changed.clone());
                 }
             }
         }
-        Ok(holders)
+        holders
     }
 }
 

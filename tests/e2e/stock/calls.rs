@@ -372,8 +372,16 @@ pub fn every_write() -> Vec<(AnyCall, Option<ChangeKind>)> {
 }
 
 /// The tables that hold facts.
-pub const TABLES: [&str; 7] =
-    ["items", "places", "reservations", "holds", "past_holds", "documents", "ledger"];
+pub const TABLES: [&str; 8] = [
+    "items",
+    "locked_items",
+    "places",
+    "reservations",
+    "holds",
+    "past_holds",
+    "documents",
+    "ledger",
+];
 
 /// A digest of every stored fact, to show that nothing changed.
 pub async fn facts(stack: &Stack) -> i64 {

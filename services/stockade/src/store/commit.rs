@@ -1,12 +1,12 @@
 //! Writes a group: one statement that guards what was read and stores what was decided.
 //! `migrations/0002_commit.sql` has the other half.
 
-use stockade_core::{Item, Key, Kind, Place, Record, Slot};
+use stockade_core::{Key, Kind, Record, Slot};
 use uuid::Uuid;
 
 use super::{
     answers::{self, Decided},
-    holds, ledger,
+    finders, holds, ledger,
     outbox::FeedEntry,
     statement::{Call, Statement},
     types::{At, JsonLines, kind_name},
@@ -58,7 +58,7 @@ impl Commit<'_> {
         self.guards(&mut statement);
         ledger::write(&self.requests, &mut statement);
         holds::write(self.changed(Record::reservation), &mut statement);
-        self.places(&mut statement);
+        finders::write(self.changed(Record::item), &mut statement);
         statement.call("publish", self.feed_entries).value(JsonLines(self.feed_entries));
         statement
     }
@@ -98,7 +98,6 @@ impl Commit<'_> {
                 .column(|(.., counts)| counts.reserved.ten_thousandths())
                 .column(|(.., counts)| counts.locked.ten_thousandths())
                 .column(|(_, item, _)| item.next_expire_time().map(At))
-                .column(|(_, item, _)| !item.locks.is_empty())
                 .column(|(row, item, _)| row.slot.is_changed.then(|| JsonLines::one(*item)));
             if is_update {
                 call.column(|(row, ..)| row.seen);
@@ -150,40 +149,4 @@ impl Commit<'_> {
             self.records.iter().filter(|row| !row.is_written() && !is_locked(row)).collect();
         statement.call("check_unchanged", &only_read).guards();
     }
-
-    fn places(&self, statement: &mut Statement) {
-        let (mut gone, mut new, nothing) = (Vec::new(), Vec::new(), Item::default());
-        for (row, after) in self.changed(Record::item) {
-            let before = row.slot.read.as_ref().and_then(Record::item).unwrap_or(&nothing);
-            if !places(before).eq(places(after)) {
-                gone.extend(
-                    places(before)
-                        .filter(|place| after.position(place).is_none())
-                        .map(|place| (row.key, place)),
-                );
-                new.extend(
-                    places(after)
-                        .filter(|place| before.position(place).is_none())
-                        .map(|place| (row.key, place)),
-                );
-            }
-        }
-        for (function, rows) in [("delete_places", &gone), ("insert_places", &new)] {
-            statement
-                .call(function, rows)
-                .column(|(key, _)| key.owner_id.as_str())
-                .column(|(key, _)| key.warehouse_id.as_str())
-                .column(|(_, place)| place.0.as_str())
-                .column(|(_, place)| place.1.as_str())
-                .column(|(key, _)| key.sku_id.as_str());
-        }
-    }
-}
-
-/// The places that `stockade.places` lists.
-fn places(item: &Item) -> impl Iterator<Item = &Place> {
-    item.positions
-        .iter()
-        .map(|position| &position.place)
-        .filter(|place| **place != Place::default())
 }

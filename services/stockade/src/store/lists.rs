@@ -76,6 +76,22 @@ macro_rules! key_conditions {
 
 pub(super) use key_conditions;
 
+/// Selects the first `$9` items that a table lists in rows that meet `$conditions`.
+macro_rules! items_in {
+    ($table:literal, $conditions:literal) => {
+        concat!(
+            "SELECT owner_id, warehouse_id, sku_id, last_event_id, state
+             FROM (SELECT DISTINCT owner_id, warehouse_id, sku_id FROM stockade.",
+            $table,
+            " WHERE",
+            key_conditions!(),
+            $conditions,
+            " ORDER BY 1, 2, 3 LIMIT $9) listed JOIN stockade.items USING (owner_id, warehouse_id, sku_id)
+             ORDER BY 1, 2, 3"
+        )
+    };
+}
+
 impl ItemFilter {
     /// Whether the key is selected, leaving aside where its stock lies.
     pub fn covers(&self, key: &Key) -> bool {
@@ -138,24 +154,22 @@ impl Lease<'_> {
             .map(LocationId::as_str)
             .filter(|prefix| !prefix.is_empty());
         let batch = filter.batch_no.as_ref().map(BatchNo::as_str);
-        let query = if filter.sku_id.is_none()
-            && (prefix.is_some() || batch.is_some_and(|batch| !batch.is_empty()))
-        {
-            let sql = concat!(
-                "SELECT i.owner_id, i.warehouse_id, i.sku_id, i.last_event_id, i.state
-                 FROM (SELECT DISTINCT owner_id, warehouse_id, sku_id FROM stockade.places WHERE",
-                key_conditions!(),
-                "AND ($10::text IS NULL OR location_id ^@ $10) AND ($11::text IS NULL OR batch_no = $11)
-                 ORDER BY 1, 2, 3 LIMIT $9) p JOIN stockade.items i USING (owner_id, warehouse_id, sku_id) ORDER BY 1, 2, 3"
+        let is_by_place = prefix.is_some() || batch.is_some_and(|batch| !batch.is_empty());
+        let query = if filter.only_with_locks {
+            filter.bind(items_in!("locked_items", ""), after).bind(rows_for(limit))
+        } else if is_by_place && filter.sku_id.is_none() {
+            let sql = items_in!(
+                "places",
+                "AND ($10::text IS NULL OR location_id ^@ $10) AND ($11::text IS NULL OR batch_no = $11)"
             );
             filter.bind(sql, after).bind(rows_for(limit)).bind(prefix).bind(batch)
         } else {
             let sql = concat!(
                 "SELECT owner_id, warehouse_id, sku_id, last_event_id, state FROM stockade.items WHERE",
                 key_conditions!(),
-                "AND (NOT $10 OR has_locks) ORDER BY 1, 2, 3 LIMIT $9"
+                "ORDER BY 1, 2, 3 LIMIT $9"
             );
-            filter.bind(sql, after).bind(rows_for(limit)).bind(filter.only_with_locks)
+            filter.bind(sql, after).bind(rows_for(limit))
         };
         let parse = |row: &PgRow| {
             let key = published_key(row.try_get(0)?, row.try_get(1)?, row.try_get(2)?);

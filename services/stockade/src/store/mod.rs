@@ -6,6 +6,7 @@ mod clock;
 pub mod commit;
 pub mod delivery;
 pub mod feed;
+mod finders;
 mod getter;
 mod holds;
 pub mod ledger;
