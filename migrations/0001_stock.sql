@@ -69,7 +69,7 @@ CREATE TABLE stockade.reservations (
     state text NOT NULL,
     PRIMARY KEY (owner_id, reservation_id)
 ) WITH (fillfactor = 90);
-CREATE INDEX reservations_by_biz_no ON stockade.reservations (biz_no) WHERE biz_no <> '';
+CREATE INDEX reservations_by_biz_no ON stockade.reservations (biz_no, reservation_id) WHERE biz_no <> '';
 CREATE INDEX reservations_by_deadline ON stockade.reservations (due_time) WHERE due_time IS NOT NULL;
 
 -- Finds active reservations by SKU and position. Those that one commit makes at one position share

@@ -390,3 +390,12 @@ pub async fn facts(stack: &Stack) -> i64 {
         format!("SELECT coalesce(sum(hashtext(t)), 0) FROM ({}) r (t)", rows.join(" UNION ALL "));
     stack.postgres().number(&sql).await
 }
+
+/// Kills the replicas, and waits until their sessions have ended and so reported their statistics.
+pub async fn stop_for_statistics(stack: &Stack) {
+    for replica in stack.replicas() {
+        replica.kill().await;
+    }
+    let sessions = "SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'client backend'";
+    eventually_eq(1, async || stack.postgres().number(sessions).await).await;
+}

@@ -47,10 +47,7 @@ async fn shuffled_orders_neither_fail_nor_deadlock() {
         let left = 1000 - shipped.iter().map(|gone| i64::from(*gone == sku)).sum::<i64>();
         assert_eq!(a.stock(sku).await, (left, 0, left));
     }
-    // A session reports its statistics by the time it ends.
-    tokio::join!(a.kill(), b.kill());
-    let sessions = "SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'client backend'";
-    eventually_eq(1, async || stack.postgres().number(sessions).await).await;
+    stop_for_statistics(&stack).await;
     let deadlocks = "SELECT sum(deadlocks)::bigint FROM pg_stat_database";
     assert_eq!(stack.postgres().number(deadlocks).await, 0);
     stack.finish().await;

@@ -12,6 +12,7 @@ mod floor;
 mod groups;
 mod limits;
 mod lists;
+mod plans;
 mod reservations;
 mod retries;
 mod upkeep;
