@@ -249,11 +249,12 @@ impl Eviction<'_, '_> {
     /// Whether the line could have its position back if another holder left it.
     fn could_return(&self, Rank(.., id): &Rank, loss: &Loss) -> Result<bool, Stop> {
         let key = Key::reservation(&self.key.owner_id, id);
-        let line = &self.tx.get::<Reservation>(&key)?.ok_or(TORN)?.lines[loss.line];
-        let item = self.item()?;
+        let reservation = self.tx.get::<Reservation>(&key)?.ok_or(TORN)?;
+        let (line, item) = (&reservation.lines[loss.line], self.item()?);
         let position = item.position(&loss.place).ok_or(TORN)?;
         Ok(!self.settled.contains(&loss.place)
             && position.counts.reserved.is_positive()
+            && Room::of(reservation).0 >= Room::bytes(&loss.place)
             && line.wish.accepts(position, self.tx.moment.now)
             && item.totals().counts.free().is_positive())
     }

@@ -137,7 +137,8 @@ async fn no_message_exceeds_four_mebibytes() {
 
 #[tokio::test]
 async fn an_evicted_reservation_goes_short_rather_than_outgrow_a_reply() {
-    let (stack, a) = one_replica().await;
+    let stack = Stack::builder().env("STOCKADE_DEFAULT_DEADLINE", "1h").start().await;
+    let a = stack.replica(0);
     a.send(stock_up(&[("X/bulk", 8000), ("Y/bulk", 8000)])).await.unwrap();
     a.send(reserve("o", &[("X", 8000), ("Y", 8000)])).await.unwrap();
     for sku in ["X", "Y"] {

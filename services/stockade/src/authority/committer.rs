@@ -275,8 +275,11 @@ impl Committer {
 fn top_up(group: &mut Group, queue: &mut Queue) {
     let mut bytes: usize = group.jobs.iter().map(|job| job.submission.size).sum();
     queue.offer(MOST_JOBS - group.jobs.len(), |job| {
-        bytes += job.submission.size;
-        if job.reply.is_closed() || bytes > MOST_BYTES { Some(job) } else { group.admit(job) }
+        let size = job.submission.size;
+        let may_join = bytes + size <= MOST_BYTES && !job.reply.is_closed();
+        let left = if may_join { group.admit(job) } else { Some(job) };
+        bytes += if left.is_none() { size } else { 0 };
+        left
     });
 }
 

@@ -36,7 +36,7 @@ pub enum News<'a> {
 /// How far the follower has come.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Progress {
-    /// Whether its last round reached the primary.
+    /// Whether it has followed the feed, and reached the primary in every round since.
     pub is_connected: bool,
     /// 0 until it is known.
     pub generation: i64,
@@ -140,11 +140,10 @@ impl Periodic for Follower {
     async fn round(&mut self) -> anyhow::Result<Duration> {
         let store = self.store.clone();
         let result = async { self.follow(&mut store.feed.lease().await?).await }.await;
-        // A lock that holds the relay up is no outage, and no start to following either.
-        if !matches!(result, Err(Error::Blocked)) {
-            self.progress.is_connected = result.is_ok();
-        }
-        self.metrics.primary_up.set(self.progress.is_connected.into());
+        // A relay that is held up by a lock has reached the primary, but begins no following.
+        let is_blocked = matches!(result, Err(Error::Blocked));
+        self.progress.is_connected = result.is_ok() || is_blocked && self.progress.is_connected;
+        self.metrics.primary_up.set((result.is_ok() || is_blocked).into());
         self.published.send_replace(self.progress);
         result?;
         Ok(TICK)

@@ -26,7 +26,7 @@ use crate::{app::App, grpc::stack::Stack, settings::Storage, telemetry::Telemetr
 /// How long a connection gets to take its last answers. A client that is idle may never
 /// acknowledge the request to close.
 const LINGER: Duration = Duration::from_secs(1);
-const WITHDRAW_TIMEOUT: Duration = Duration::from_secs(1);
+const WITHDRAW_TIMEOUT: Duration = Duration::from_secs(2);
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Runs a replica until `stop` completes. `on_ready` is given its gRPC address when it first is ready.
@@ -66,13 +66,16 @@ pub async fn run(
     draining.cancel();
     sleep(settings.lifecycle.drain_delay).await;
     stopping.cancel();
-    if timeout(settings.lifecycle.shutdown_timeout, drained(&listener)).await.is_err() {
+    let (drained, _) = tokio::join!(
+        timeout(settings.lifecycle.shutdown_timeout, drained(&listener)),
+        timeout(WITHDRAW_TIMEOUT, app.listing.withdraw()),
+    );
+    if drained.is_err() {
         tracing::warn!("calls were still in progress at the shutdown timeout");
         // Stopping the committers answers the writes that wait for them.
         background.abort_all();
         let _ = timeout(LINGER, listener.open.wait()).await;
     }
-    let _ = timeout(WITHDRAW_TIMEOUT, app.listing.withdraw()).await;
     background.shutdown().await;
     telemetry.flush(FLUSH_TIMEOUT).await;
     tracing::info!("stopped");

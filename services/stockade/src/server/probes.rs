@@ -1,6 +1,6 @@
 //! Knows whether the replica is ready, and says so through `grpc.health.v1`.
 //!
-//! It is ready while it reaches the primary and is not shutting down. Redis has no say.
+//! It is ready while its follower reaches the primary and it is not shutting down. Redis has no say.
 
 use std::collections::BTreeSet;
 

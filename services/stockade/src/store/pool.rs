@@ -227,8 +227,14 @@ impl Lease<'_> {
         let run = async {
             let mut rows = query.fetch(&mut connection);
             while let Some(row) = rows.try_next().await? {
-                if take(row)?.is_break() {
-                    return Ok(false);
+                match take(row) {
+                    Ok(ControlFlow::Continue(())) => {}
+                    Ok(ControlFlow::Break(())) => return Ok(false),
+                    // With the rest read, one damaged row does not cost the connection.
+                    Err(error) => {
+                        while rows.try_next().await?.is_some() {}
+                        return Err(error);
+                    }
                 }
             }
             Ok(true)

@@ -34,6 +34,7 @@ impl Statement {
     }
 
     pub(super) fn call<'r, R>(&mut self, function: &str, rows: &'r [R]) -> Call<'_, 'r, R> {
+        self.rows += rows.len();
         if !rows.is_empty() {
             let separator = if self.arguments.len() == 0 { "SELECT " } else { "), " };
             let _ = write!(self.sql, "{separator}stockade.{function}(");

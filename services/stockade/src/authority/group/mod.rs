@@ -111,8 +111,11 @@ impl<'a> Group<'a> {
         self.world = World::with_capacity(3 * self.jobs.len());
         self.product_entries.clear();
         self.order.drain(..).for_each(|index| self.verdicts[index] = Verdict::Pending);
-        let torn = self.verdicts.iter_mut().filter(|verdict| matches!(verdict, Verdict::Torn));
-        torn.for_each(|verdict| *verdict = Verdict::Pending);
+        for verdict in &mut self.verdicts {
+            if matches!(verdict, Verdict::Torn | Verdict::Blocked) {
+                *verdict = Verdict::Pending;
+            }
+        }
         for (key, found) in keys.into_iter().zip(found) {
             self.supply(key, found);
         }
