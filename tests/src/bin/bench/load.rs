@@ -67,6 +67,10 @@ pub struct Load {
     sampled: bool,
 }
 
+fn warm_up_for(time: Duration) -> Duration {
+    (time / 3).min(Duration::from_secs(2))
+}
+
 impl Load {
     /// [`CALLERS`] callers, each of which sends its next call as soon as it has an answer.
     pub fn new(replica: &Replica, time: Duration) -> Self {
@@ -74,7 +78,7 @@ impl Load {
             replicas: vec![replica.address()],
             callers: CALLERS,
             rate: None,
-            warm_up: (time / 3).min(Duration::from_secs(2)),
+            warm_up: warm_up_for(time),
             time,
             calls: u64::MAX,
             expected: Code::Ok,
@@ -92,6 +96,10 @@ impl Load {
     pub fn and(mut self, replica: &Replica) -> Self {
         self.replicas.push(replica.address());
         self
+    }
+
+    pub fn lasting(self, time: Duration) -> Self {
+        Self { warm_up: warm_up_for(time), time, ..self }
     }
 
     pub fn callers(self, callers: usize) -> Self {
@@ -288,6 +296,14 @@ impl Measured {
             resident_mib: None,
             drain: None,
         }
+    }
+
+    /// The answers and time of both, with the CPU and memory of the later.
+    pub fn and(self, mut later: Self) -> Self {
+        later.latency.0 += self.latency.0;
+        later.elapsed += self.elapsed;
+        later.samples.extend(self.samples);
+        later
     }
 
     pub fn rate(&self) -> f64 {

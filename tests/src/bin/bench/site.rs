@@ -105,6 +105,20 @@ impl<'a> Site<'a> {
         Ok(measured)
     }
 
+    /// Measures two loads whose difference is smaller than the machine's drift, in many short turns.
+    pub async fn in_turns(
+        &self,
+        loads: [(&Load, &dyn Fn(Turn) -> Call); 2],
+    ) -> Result<[Measured; 2]> {
+        let mut turns = [Vec::new(), Vec::new()];
+        for side in [0, 1, 1, 0].repeat(20) {
+            let (load, next) = loads[side];
+            turns[side]
+                .push(self.measure(&load.clone().lasting(self.bench.time() / 10), next).await?);
+        }
+        Ok(turns.map(|turns| turns.into_iter().reduce(Measured::and).expect("each had turns")))
+    }
+
     pub fn resident_mib(&self) -> Option<f64> {
         (self.replicas.borrow().iter())
             .filter_map(|replica| resident_mib(replica.server().process().pid()))

@@ -56,27 +56,23 @@ pub fn row(name: &str, items: u64, measured: &Measured) -> Result<Row> {
 pub async fn usual(bench: &Bench) -> Result<Figure> {
     let measure = async {
         let site = bench.site(popular(bench)).await?;
-        Ok(Figure::new(LOCAL_HITS, local_hits(bench, &site).await?.rate()))
+        let items = popular(bench).items;
+        warm(&site.replica, items).await?;
+        let hits = site.measure(&site.load(), |_| display(any_sku(items))).await?;
+        Ok(Figure::new(LOCAL_HITS, hits.rate()))
     };
     bench.recent(LOCAL_HITS, measure).await
 }
 
-async fn local_hits(bench: &Bench, site: &Site<'_>) -> Result<Measured> {
-    let items = popular(bench).items;
-    warm(&site.replica, items).await?;
-    site.measure(&site.load().sampled(), |_| display(any_sku(items))).await
-}
-
 pub async fn local(bench: &Bench) -> Result<()> {
     let site = bench.site(popular(bench)).await?;
-    // The machine's speed drifts, so the baseline is taken on both sides.
-    let half = Load::new(&site.replica, bench.time() / 2);
-    let before = site.measure(&half, |_| health_check()).await?;
-    let hits = local_hits(bench, &site).await?;
-    let after = site.measure(&half, |_| health_check()).await?;
-    let empty = Figure::new("Health/Check", before.rate().midpoint(after.rate()));
+    let (items, load) = (popular(bench).items, site.load());
+    warm(&site.replica, items).await?;
+    let (check, show) = (|_| health_check(), |_| display(any_sku(items)));
+    let [checks, hits] = site.in_turns([(&load, &check), (&load.clone().sampled(), &show)]).await?;
+    let empty = Figure::new("Health/Check", checks.rate());
     bench.remember(LOCAL_HITS, Figure::new(LOCAL_HITS, hits.rate()));
-    let row = row("DisplayStock, local hit", popular(bench).items, &hits)?;
+    let row = row("DisplayStock, local hit", items, &hits)?;
     bench.report.add(row.against(&empty, Target::AtLeast(0.85)));
     Ok(())
 }

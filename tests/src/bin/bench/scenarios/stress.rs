@@ -143,25 +143,20 @@ pub async fn tracing(bench: &Bench) -> Result<()> {
     ];
     // Neither is the first replica, which is the Redis writer.
     let (traced, untraced) = (site.add_replica(&env).await, site.add_replica(&[]).await);
-    // The difference is smaller than the machine's drift, so the two take many short turns.
-    let (mut with, mut without) = (Vec::new(), Vec::new());
-    for is_traced in [false, true, true, false].repeat(4) {
-        let (replica, turns) =
-            if is_traced { (&traced, &mut with) } else { (&untraced, &mut without) };
-        let load = Load::new(replica, bench.time() / 3);
-        turns.push(site.measure_writes(&load, |turn| reserve(turn, [sku(0)])).await?);
-    }
+    let (loads, order) =
+        ([&traced, &untraced].map(|replica| Load::new(replica, bench.time())), |turn| {
+            reserve(turn, [sku(0)])
+        });
+    let [with, without] = site.in_turns([(&loads[0], &order), (&loads[1], &order)]).await?;
+    site.drain().await?;
     traced.terminate().await;
     let spans = spans.load(Ordering::Relaxed);
     ensure!(spans > 0, "no span reached the collector");
 
-    let mean =
-        |turns: &[Measured]| turns.iter().map(Measured::rate).sum::<f64>() / turns.len() as f64;
-    let row = Row::new("Reservations with 1% traced", mean(&with), "/s")
-        .during(&with[0])
+    let row = Row::rate("Reservations with 1% traced", &with)
         .workload(Skew::Hot.workload(bench))
         .workload(format!("{} spans exported", grouped(spans as f64)));
-    bench.report.add(row.against(&Figure::new("untraced", mean(&without)), Target::AtLeast(0.95)));
+    bench.report.add(row.against(&Figure::new("untraced", without.rate()), Target::AtLeast(0.95)));
     site.verify().await
 }
 
