@@ -159,3 +159,27 @@ async fn a_recall_that_races_with_orders_leaves_none_holding_the_batch() {
     assert_eq!(positions(&a, "X").await, ["A/bad 100/0/100"]);
     stack.finish().await;
 }
+
+#[tokio::test]
+async fn an_import_that_meets_an_order_in_mid_commit_takes_from_the_newest_holder() {
+    let (stack, a) = one_replica().await;
+    a.send(receive("X", 2)).await.unwrap();
+    a.send(reserve("old", &[("X", 1)])).await.unwrap();
+    // While the next order commits, others can read the item's holders, and must wait to write.
+    let linger = "CREATE FUNCTION linger() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+                      LOCK stockade.items IN SHARE MODE; PERFORM pg_sleep(0.15); RETURN NULL; END $$;
+                  CREATE TRIGGER linger AFTER INSERT ON stockade.reservations EXECUTE FUNCTION linger()";
+    stack.postgres().execute(linger).await;
+
+    let import = async {
+        let begun = "SELECT (SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep')
+                          + (SELECT count(*) FROM stockade.reservations WHERE reservation_id = 'new')";
+        eventually("the order commits", async || stack.postgres().number(begun).await > 0).await;
+        a.send(adjust("X", -1).with(|r| r.biz_type = "import".into())).await
+    };
+    let (ordered, imported) = tokio::join!(a.send(reserve("new", &[("X", 1)])), import);
+
+    ordered.unwrap();
+    assert_eq!(imported.unwrap().affected_reservation_ids, ["new"]);
+    stack.finish().await;
+}
