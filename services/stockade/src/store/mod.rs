@@ -4,6 +4,7 @@ pub mod answers;
 pub mod audit;
 mod clock;
 pub mod commit;
+mod connect;
 pub mod delivery;
 pub mod feed;
 mod finders;
@@ -22,8 +23,9 @@ pub mod upkeep;
 use std::{sync::Arc, time::Duration};
 
 use anyhow::Context;
-use sqlx::{Connection, PgConnection, migrate::Migrator, postgres::PgConnectOptions};
+use sqlx::{Connection, migrate::Migrator};
 
+use self::connect::{Role, Target};
 pub use self::{
     clock::Clock,
     getter::Getter,
@@ -90,8 +92,9 @@ impl Store {
         sizes: PoolSizes,
         metrics: &Metrics,
     ) -> anyhow::Result<Self> {
-        let primary = options(primary).context("the database URL")?;
-        let standby = standby.map(options).transpose().context("the standby URL")?;
+        let primary = Arc::new(Target::parse(primary, Role::Primary).context("the database URL")?);
+        let standby = standby.map(|url| Target::parse(url, Role::Standby).map(Arc::new));
+        let standby = standby.transpose().context("the standby URL")?;
         let clock = Arc::new(Clock::default());
         let pool = |name, size, seconds, setup: &[&str]| {
             let patience = Duration::from_secs(seconds);
@@ -121,21 +124,10 @@ impl Store {
     }
 }
 
-fn options(url: &str) -> anyhow::Result<PgConnectOptions> {
-    use sqlx::ConnectOptions;
-    // sqlx logs the parameters that it does not know, and one of them could be a mistyped secret.
-    let parsed =
-        tracing::subscriber::with_default(tracing::subscriber::NoSubscriber::new(), || url.parse());
-    let options: PgConnectOptions =
-        parsed.context("is not a PostgreSQL URL such as postgres://user@host/database")?;
-    Ok(options.disable_statement_logging())
-}
-
 /// Applies the embedded migrations. A second run waits for the first and then finds nothing to do.
 pub async fn migrate(url: &str) -> anyhow::Result<()> {
-    let options = options(url).context("the database URL")?;
-    let mut connection =
-        PgConnection::connect_with(&options).await.context("cannot connect to the database")?;
+    let target = Target::parse(url, Role::Primary).context("the database URL")?;
+    let mut connection = target.connect().await.context("cannot connect to the database")?;
     migrator()
         .run_direct(None, &mut connection, false)
         .await

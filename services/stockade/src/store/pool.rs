@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use prometheus::Histogram;
 use sqlx::{
     AssertSqlSafe, Connection, FromRow, PgConnection, Postgres, Row,
-    postgres::{PgArguments, PgConnectOptions, PgRow},
+    postgres::{PgArguments, PgRow},
 };
 use stockade_api::v1::ErrorReason;
 use tokio::{
@@ -23,13 +23,13 @@ use tokio::{
     time::timeout,
 };
 
-use super::{Clock, types::At};
+use super::{Clock, connect::Target, types::At};
 use crate::{metrics::Metrics, wire::Failure};
 
 pub type Query<'a> = sqlx::query::Query<'a, Postgres, PgArguments>;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
+const SETUP_TIMEOUT: Duration = Duration::from_secs(2);
 /// A connection that has rested this long is pinged before use.
 const TRUSTED_REST: Duration = Duration::from_secs(1);
 /// How much of a list's rows is read before the rest is left for the next page.
@@ -112,7 +112,7 @@ fn timed_out() -> Error {
 }
 
 pub struct Pool {
-    options: PgConnectOptions,
+    target: Arc<Target>,
     setup: String,
     /// The limit on a wait for a connection, and by default on a statement.
     patience: Duration,
@@ -126,17 +126,17 @@ pub struct Pool {
 impl Pool {
     pub(super) fn new(
         name: &str,
-        options: &PgConnectOptions,
+        target: &Arc<Target>,
         size: usize,
         patience: Duration,
         setup: &str,
         clock: Option<Arc<Clock>>,
         metrics: &Metrics,
     ) -> Self {
-        let (options, setup) = (options.clone(), format!("{SESSION}{setup}"));
+        let (target, setup) = (target.clone(), format!("{SESSION}{setup}"));
         let waits = metrics.pool_wait.with_label_values(&[name]);
         Self {
-            options,
+            target,
             setup,
             patience,
             slots: Semaphore::new(size),
@@ -153,9 +153,7 @@ impl Pool {
         let slot = slot.ok().and_then(Result::ok).ok_or(Error::Busy)?;
         let connection = match self.wake().await {
             Some(connection) => connection,
-            None => timeout(CONNECT_TIMEOUT, Box::pin(self.connect()))
-                .await
-                .map_err(|_| timed_out())??,
+            None => Box::pin(self.connect()).await?,
         };
         let connection = Some(connection);
         Ok(Lease {
@@ -179,21 +177,20 @@ impl Pool {
     }
 
     async fn connect(&self) -> Result<PgConnection> {
-        let unavailable = |error: sqlx::Error| Error::Unavailable(error.to_string());
+        let connection = self.target.connect().await;
         let mut connection =
-            PgConnection::connect_with(&self.options).await.map_err(unavailable)?;
-        sqlx::raw_sql(AssertSqlSafe(self.setup.clone())).execute(&mut connection).await?;
-        if let Some(clock) = &self.clock {
-            let asked = Instant::now();
-            let query = sqlx::query_as("SELECT clock_timestamp(), pg_is_in_recovery()");
-            let (At(time), is_standby) = query.fetch_one(&mut connection).await?;
-            // What a standby shows must never pass for the primary's word.
-            if is_standby {
-                return Err(Error::Unavailable("the database URL leads to a standby".into()));
+            connection.map_err(|error| Error::Unavailable(format!("{error:#}")))?;
+        let set_up = async {
+            sqlx::raw_sql(AssertSqlSafe(self.setup.clone())).execute(&mut connection).await?;
+            if let Some(clock) = &self.clock {
+                let (asked, query) =
+                    (Instant::now(), sqlx::query_scalar("SELECT clock_timestamp()"));
+                let At(time) = query.fetch_one(&mut connection).await?;
+                clock.observe(asked, time);
             }
-            clock.observe(asked, time);
-        }
-        Ok(connection)
+            Ok(connection)
+        };
+        timeout(SETUP_TIMEOUT, set_up).await.map_err(|_| timed_out())?
     }
 }
 
