@@ -22,6 +22,7 @@
 //! ```
 
 mod client;
+mod fake_clock;
 mod http;
 mod port;
 mod postgres;
@@ -29,6 +30,7 @@ mod programs;
 mod proxy;
 mod redis;
 mod replica;
+mod replication;
 mod requests;
 mod server;
 mod stack;

@@ -10,10 +10,15 @@ use std::{
 
 use nix::{sys::signal::Signal, unistd::Uid};
 use sqlx::{AssertSqlSafe, Connection, PgConnection, PgPool, postgres::PgPoolOptions};
-use stockade::dev::{PostgresHome, Stop, TempFolder};
+use stockade::dev::{PostgresHome, Process, Stop, TempFolder};
 use tokio::process::Command;
 
-use super::{PATIENCE, Port, Proxy, Server, programs::profile_folder, run, temp_folder};
+use super::{
+    PATIENCE, Port, Proxy, Server, eventually,
+    fake_clock::{FakeClock, real_seconds},
+    programs::profile_folder,
+    run, temp_folder,
+};
 
 /// A server with PostgreSQL's default settings, `fsync` included. It is a [`Server`].
 pub struct Postgres {
@@ -21,37 +26,56 @@ pub struct Postgres {
     home: PostgresHome,
     settings: Vec<String>,
     port: Port,
+    clock: Option<FakeClock>,
     _folder: TempFolder,
 }
 
 impl Postgres {
     /// Starts an empty server with extra `name=value` settings.
     pub async fn start(settings: &[&str]) -> Self {
+        Self::start_empty(settings, false).await
+    }
+
+    /// The same, for [`step_clock`](Self::step_clock). Each of its standbys gets a clock of its own.
+    pub async fn start_with_fake_clock(settings: &[&str]) -> Self {
+        Self::start_empty(settings, true).await
+    }
+
+    async fn start_empty(settings: &[&str], has_fake_clock: bool) -> Self {
         let (folder, home) = empty_home();
         let template = template(&home).await;
         run(Command::new("cp").arg("-Rp").arg(template).arg(home.data())).await.success();
-        Self::launch(folder, home, settings.iter().map(ToString::to_string).collect()).await
+        let settings = settings.iter().map(ToString::to_string).collect();
+        Self::launch(folder, home, settings, has_fake_clock).await
     }
 
     /// Starts a streaming standby of this server.
     pub async fn start_standby(&self) -> Self {
-        self.start_standby_from(self.address()).await
+        self.start_standby_from(self.address(), &["cluster_name="]).await
     }
 
     /// Starts a standby that streams through `proxy`, so that it can be left behind.
     pub async fn start_standby_via(&self, proxy: &Proxy) -> Self {
-        self.start_standby_from(proxy.address()).await
+        self.start_standby_from(proxy.address(), &["cluster_name="]).await
     }
 
-    async fn start_standby_from(&self, source: SocketAddr) -> Self {
+    /// The standby has this server's settings, and then `own`.
+    pub(super) async fn start_standby_from(&self, source: SocketAddr, own: &[&str]) -> Self {
         let (folder, home) = empty_home();
         let url = url_at(source);
         let options = ["--dbname", &url, "--write-recovery-conf", "--checkpoint=fast", "--no-sync"];
         home.create_data("pg_basebackup", &options).await.expect("a base backup");
-        Self::launch(folder, home, self.settings.clone()).await
+        let settings = self.settings.iter().cloned().chain(own.iter().map(ToString::to_string));
+        Self::launch(folder, home, settings.collect(), self.clock.is_some()).await
     }
 
-    async fn launch(folder: TempFolder, home: PostgresHome, mut settings: Vec<String>) -> Self {
+    async fn launch(
+        folder: TempFolder,
+        mut home: PostgresHome,
+        mut settings: Vec<String>,
+        has_fake_clock: bool,
+    ) -> Self {
+        let clock = has_fake_clock.then(|| FakeClock::install(&mut home));
         let port = Port::reserve();
         // The last value of a setting counts, so these replace those that a standby inherits.
         settings.extend([
@@ -59,15 +83,14 @@ impl Postgres {
             "listen_addresses=127.0.0.1".into(),
             "unix_socket_directories=".into(),
         ]);
-        let process = home.start(&settings, Stop::Immediate).await.expect("PostgreSQL starts");
-        Self { server: Server::new(process), home, settings, port, _folder: folder }
+        let process = start_process(&home, &settings, has_fake_clock).await;
+        Self { server: Server::new(process), home, settings, port, clock, _folder: folder }
     }
 
     /// Kills it if it is running, then starts it on the same port and data.
     pub async fn restart(&self) {
         self.kill().await;
-        let process = self.home.start(&self.settings, Stop::Immediate).await;
-        self.server.replace(process.expect("PostgreSQL restarts"));
+        self.server.replace(start_process(&self.home, &self.settings, self.clock.is_some()).await);
     }
 
     /// A clean shutdown.
@@ -80,6 +103,26 @@ impl Postgres {
         let promote = sqlx::query_scalar("SELECT pg_promote(true, 120)");
         let promoted: bool = promote.fetch_one(&mut self.connect().await).await.expect("a standby");
         assert!(promoted, "the standby was not promoted");
+    }
+
+    /// Changes a setting by `ALTER SYSTEM` and a reload, and returns when it is in force. `value` is
+    /// written as `SHOW` prints it. It outlasts a restart, and later standbys inherit it.
+    pub async fn reload(&self, name: &str, value: &str) {
+        self.execute(&format!("ALTER SYSTEM SET {name} = '{value}'")).await;
+        self.execute("SELECT pg_reload_conf()").await;
+        self.until(&format!("current_setting('{name}') = '{value}'")).await;
+    }
+
+    /// Steps its wall clock, back if `seconds` is negative, and returns when the server shows the
+    /// new time, which takes up to a second. Steps add up, and outlast a restart.
+    pub async fn step_clock(&self, seconds: i64) {
+        let offset = self.clock.as_ref().expect("the server has a fake clock").step(seconds).await;
+        eventually("the server's clock has stepped", async || {
+            let before = real_seconds();
+            let shown = self.number("SELECT floor(extract(epoch FROM now()))::bigint").await;
+            (before..=real_seconds()).contains(&(shown - offset))
+        })
+        .await;
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -120,6 +163,12 @@ impl Postgres {
         found.unwrap_or_else(|error| panic!("{sql}: {error}"))
     }
 
+    /// Waits until an SQL condition holds.
+    pub async fn until(&self, condition: &str) {
+        let sql = format!("SELECT count(*) WHERE {condition}");
+        eventually(condition, async || self.number(&sql).await == 1).await;
+    }
+
     /// The path of `pg_dump`, `psql` or another program, in the server's version.
     pub fn program(&self, name: &str) -> PathBuf {
         self.home.program(name)
@@ -140,6 +189,14 @@ impl Deref for Postgres {
     fn deref(&self) -> &Server {
         &self.server
     }
+}
+
+async fn start_process(home: &PostgresHome, settings: &[String], has_fake_clock: bool) -> Process {
+    let process = home.start(settings, Stop::Immediate).await.expect("PostgreSQL starts");
+    if has_fake_clock {
+        FakeClock::unlink_shared_memory(&process);
+    }
+    process
 }
 
 fn url_at(address: SocketAddr) -> String {

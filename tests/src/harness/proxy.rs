@@ -112,6 +112,11 @@ impl Proxy {
         self.link.send_modify(|link| link.faults = Faults::default());
     }
 
+    /// Sends new connections to another server and leaves the open ones, as a change of DNS does.
+    pub fn retarget(&self, target: SocketAddr) {
+        self.link.send_modify(|link| link.target = target);
+    }
+
     /// Closes every connection and sends new ones to another server, as a failover does.
     pub fn redirect(&self, target: SocketAddr) {
         self.link.send_modify(|link| {

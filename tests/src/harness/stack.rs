@@ -1,5 +1,7 @@
 //! A whole deployment: a migrated PostgreSQL, a Redis, perhaps a standby, and replicas.
 
+use std::sync::Arc;
+
 use parking_lot::Mutex;
 use tonic::transport::ClientTlsConfig;
 
@@ -11,10 +13,13 @@ use super::{
 
 /// Describes a [`Stack`]. The default is one replica with Redis.
 #[must_use]
+#[allow(clippy::struct_excessive_bools, reason = "each is an option of its own")]
 pub struct StackBuilder {
     replicas: usize,
     redis: bool,
     standby: bool,
+    synchronous_standby: bool,
+    fake_clock: bool,
     postgres_settings: Vec<String>,
     redis_settings: Vec<String>,
     env: Env,
@@ -34,6 +39,17 @@ impl StackBuilder {
     /// Adds a streaming standby, and gives the replicas its URL.
     pub fn with_standby(self) -> Self {
         Self { standby: true, ..self }
+    }
+
+    /// Adds a standby that every commit waits for. The replicas get its URL only if
+    /// [`with_standby`](Self::with_standby) is asked for too.
+    pub fn with_synchronous_standby(self) -> Self {
+        Self { synchronous_standby: true, ..self }
+    }
+
+    /// Runs PostgreSQL under libfaketime, for [`Postgres::step_clock`].
+    pub fn with_fake_clock(self) -> Self {
+        Self { fake_clock: true, ..self }
     }
 
     /// A `name=value` setting of PostgreSQL.
@@ -68,7 +84,12 @@ impl StackBuilder {
 
     /// Starts everything, and returns when every replica is ready.
     pub async fn start(self) -> Stack {
-        let postgres = Postgres::start(&borrowed(&self.postgres_settings)).await;
+        let settings = borrowed(&self.postgres_settings);
+        let postgres = Arc::new(if self.fake_clock {
+            Postgres::start_with_fake_clock(&settings).await
+        } else {
+            Postgres::start(&settings).await
+        });
         let mut env = vec![("STOCKADE_DATABASE_URL".to_owned(), postgres.url())];
         run(stockade().arg("migrate").envs(env.clone())).await.success();
 
@@ -77,9 +98,16 @@ impl StackBuilder {
         } else {
             None
         };
-        let standby = if self.standby { Some(postgres.start_standby().await) } else { None };
+        let standby = if self.synchronous_standby {
+            Some(postgres.start_synchronous_standby().await)
+        } else if self.standby {
+            Some(postgres.start_standby().await)
+        } else {
+            None
+        };
         env.extend(redis.iter().map(|redis| ("STOCKADE_REDIS_URL".into(), redis.url())));
-        env.extend(standby.iter().map(|standby| ("STOCKADE_STANDBY_URL".into(), standby.url())));
+        let for_reads = standby.iter().filter(|_| self.standby);
+        env.extend(for_reads.map(|standby| ("STOCKADE_STANDBY_URL".into(), standby.url())));
         env.extend(self.env);
 
         let credentials = self.credentials;
@@ -102,7 +130,7 @@ pub struct Stack {
     replicas: Mutex<Vec<Replica>>,
     redis: Option<Redis>,
     standby: Option<Postgres>,
-    postgres: Postgres,
+    postgres: Arc<Postgres>,
     env: Env,
     credentials: Credentials,
 }
@@ -113,6 +141,8 @@ impl Stack {
             replicas: 1,
             redis: true,
             standby: false,
+            synchronous_standby: false,
+            fake_clock: false,
             postgres_settings: Vec::new(),
             redis_settings: Vec::new(),
             env: Env::new(),
@@ -127,6 +157,11 @@ impl Stack {
 
     pub fn postgres(&self) -> &Postgres {
         &self.postgres
+    }
+
+    /// A handle on [`postgres`](Self::postgres), for keeping it beside the servers that succeed it.
+    pub fn shared_postgres(&self) -> Arc<Postgres> {
+        self.postgres.clone()
     }
 
     pub fn redis(&self) -> &Redis {

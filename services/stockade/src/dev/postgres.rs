@@ -31,6 +31,8 @@ pub struct PostgresHome {
     installation: Installation,
     /// Who runs the server when this process is root.
     account: Option<User>,
+    /// The `NAME=value` variables that PostgreSQL's programs get beside this process's own.
+    env: Vec<String>,
 }
 
 impl PostgresHome {
@@ -43,9 +45,24 @@ impl PostgresHome {
         let installation = Installation::find(programs::major(&data_version))?;
         let account = Uid::effective().is_root().then(unprivileged_account).transpose()?;
         create_private_folder(folder)?;
-        let home = Self { folder: std::path::absolute(folder)?, installation, account };
-        home.give_to_server(folder)?;
+        let folder = std::path::absolute(folder)?;
+        let home = Self { folder, installation, account, env: Vec::new() };
+        home.give_to_server(&home.folder)?;
         Ok(home)
+    }
+
+    /// Sets a variable for the programs that are started from now on.
+    pub fn set_env(&mut self, name: &str, value: &str) {
+        self.env.push(format!("{name}={value}"));
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// The path by which the server reaches `name` in the folder.
+    pub fn path_for_server(&self, name: &str) -> PathBuf {
+        if self.account.is_some() { Path::new("/proc/self/fd/9") } else { &self.folder }.join(name)
     }
 
     pub fn data(&self) -> PathBuf {
@@ -130,16 +147,17 @@ impl PostgresHome {
         if let Some(account) = &self.account {
             command = Command::new("/bin/sh");
             command
-                .args(["-c", r#"exec "$@" 9<&0 </dev/null"#, "sh"])
-                .arg(self.program(program))
-                .args(["-D", &format!("/proc/self/fd/9/{data}")])
+                .args(["-c", r#"exec env "$@" 9<&0 </dev/null"#, "sh"])
                 .stdin(File::open(&self.folder)?)
                 .uid(account.uid.as_raw())
                 .gid(account.gid.as_raw());
         } else {
-            command = Command::new(self.program(program));
-            command.arg("-D").arg(self.folder.join(data)).stdin(Stdio::null());
+            command = Command::new("env");
+            command.stdin(Stdio::null());
         }
+        // `env` sets the variables, since they may name files that the shell cannot reach yet.
+        command.args(&self.env).arg(self.program(program));
+        command.arg("-D").arg(self.path_for_server(data));
         command.current_dir("/").env("LC_ALL", "C");
         Ok(command)
     }
