@@ -125,6 +125,8 @@ serviceMonitor:
 alerts:
   enabled: false
   labels: {}
+  # Where your operators can read docs/operations.md. Each alert links to a section of it.
+  runbookUrl: docs/operations.md
 
 # A ConfigMap for Grafana's dashboard sidecar.
 dashboard:

@@ -61,6 +61,18 @@ rows:
         unit: short
         queries:
           "{{instance}}": stockade_db_primary_up{$release}
+      - title: Replicas that see a trouble
+        unit: short
+        queries:
+          "{{kind}}": sum by (kind) (stockade_db_trouble{$release})
+      - title: Standbys connected
+        unit: short
+        queries:
+          standbys: max(stockade_db_standbys{$release})
+      - title: How far the primary's clock is ahead
+        unit: s
+        queries:
+          "{{instance}}": stockade_db_clock_skew_seconds{$release}
       - title: Wait for a connection, p99
         unit: s
         queries:

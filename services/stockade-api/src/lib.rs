@@ -11,3 +11,6 @@ pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descrip
 
 /// The domain of every `google.rpc.ErrorInfo` that Stockade sends.
 pub const ERROR_DOMAIN: &str = "stockade";
+
+/// The metadata key and value that mark a write as bulk work, which no other write waits behind.
+pub const BACKGROUND_PRIORITY: (&str, &str) = ("stockade-priority", "background");

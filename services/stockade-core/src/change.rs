@@ -87,6 +87,7 @@ pub enum ChangeKind {
     ReceiveTransfer,
     SetSafetyStock,
     ExpireBatch,
+    Evict,
 }
 
 /// One position's quantities before and after a change.
@@ -104,6 +105,13 @@ pub struct Change {
     pub event_id: EventId,
     pub create_time: Time,
     pub detail: ChangeDetail,
+}
+
+impl Change {
+    /// About how much memory it takes until it is stored.
+    pub fn rough_bytes(&self) -> usize {
+        600 + 200 * self.detail.movements.len() + 50 * self.detail.reservation_ids.len()
+    }
 }
 
 /// The part of a change that nothing is looked up by.

@@ -1,10 +1,14 @@
-//! When stock vanishes under reservations, the physical truth wins: they move or go short.
+//! Takes a loss to the reservations that it displaced: they move to other stock, or go short. One
+//! request does a bounded amount of this, starting with those that give way first.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use crate::{
-    HoldersKey, Item, Key, Line, Lock, LockKind, Need, Place, Quantity, Rank, Record, Reservation,
-    Scope, Text, Undecided,
+    Holders, HoldersKey, Item, Key, Line, Need, Place, Quantity, Rank, Record, Reservation,
+    ReservationId, Standing, Undecided, World,
     allocation::total,
     limits::ALLOCATION_BYTES,
     tx::{Stop, TORN, Tx},
@@ -12,8 +16,35 @@ use crate::{
 
 /// The holders of a position are read in pages of this size, then eight times as many, and so on.
 const FIRST_PAGE: u32 = 16;
-/// How many other holders of a position are asked to make way for a line that can go nowhere else.
-const NEIGHBOURS: u32 = 1024;
+const LAST_PAGE: u32 = 1024;
+/// The least that a holder counts for, since even the smallest is a row to read and write.
+const HOLDER_BYTES: usize = 1024;
+
+fn page_sizes() -> impl Iterator<Item = u32> {
+    std::iter::successors(Some(FIRST_PAGE), |size| size.checked_mul(8))
+}
+
+/// What one request has spent on eviction, over all of its items.
+#[derive(Default)]
+pub struct Work {
+    holders: BTreeSet<ReservationId>,
+    bytes: usize,
+    /// Until it has evicted someone, no limit stops it. So every step gets further.
+    has_begun: bool,
+}
+
+impl Work {
+    fn count(&mut self, holder: &Key, world: &World) {
+        if self.holders.insert(holder.reservation_id()) {
+            let record = world.slots.get(holder).and_then(|slot| slot.current.as_ref());
+            self.bytes += record.map_or(0, Record::rough_bytes).max(HOLDER_BYTES);
+        }
+    }
+
+    fn is_spent(&self, world: &World) -> bool {
+        self.has_begun && self.bytes > world.eviction_bytes
+    }
+}
 
 /// The bytes of allocations that a holder may still gain. Past them it goes short, because it would
 /// no longer fit in a reply.
@@ -58,48 +89,42 @@ struct Eviction<'t, 'w> {
     settled: BTreeSet<Place>,
 }
 
-impl Tx<'_> {
-    /// Locks the item's expired batches, and takes from reservations whatever is no longer there.
-    /// It edits the item only if there is something to do.
-    pub fn face_facts(&mut self, key: &Key) -> Result<(), Stop> {
-        self.lock_expired(key)?;
-        let Some(item) = self.get::<Item>(key)? else { return Ok(()) };
-        let overdrawn = item.positions.iter().filter(|p| p.counts.free() < Quantity::ZERO);
-        let deficits: Vec<_> = overdrawn.map(|p| (p.place.clone(), -p.counts.free())).collect();
-        if deficits.is_empty() {
-            return Ok(());
-        }
-        let (unlisted, (losses, settled)) = (self.changed_holders(key), Default::default());
-        Eviction { tx: self, key, unlisted, losses, settled }.run(&deficits)
+impl<'w> Tx<'w> {
+    /// Evicts as many of the item's displaced holders as the request still has time for.
+    pub fn evict(&mut self, key: &Key) -> Result<(), Stop> {
+        if self.eviction_work.is_spent(self.world) { Ok(()) } else { self.eviction(key).run() }
     }
 
-    fn lock_expired(&mut self, key: &Key) -> Result<(), Stop> {
-        let now = self.moment.now;
-        let Some(item) = self.get::<Item>(key)? else { return Ok(()) };
-        let expired: Vec<_> = (item.positions.iter())
-            .filter(|position| {
-                !position.keeps_past(now) && position.counts.unlocked().is_positive()
-            })
-            .map(|position| (position.place.clone(), position.counts.unlocked()))
-            .collect();
-        for (place, quantity) in expired {
-            let lock_id = self.new_lock_id("expired");
-            let item = self.edit::<Item>(key)?;
-            let holds_batch =
-                |lock: &Lock| lock.kind == LockKind::Expiry && lock.scope.matches(&place);
-            let index = item.locks.iter().position(holds_batch).unwrap_or_else(|| {
-                item.add_lock(Lock {
-                    lock_id,
-                    kind: LockKind::Expiry,
-                    reason: Text::trusted("expired"),
-                    scope: Scope { location_id: None, batch_no: Some(place.1.clone()) },
-                    holdings: Vec::new(),
-                    create_time: now,
-                })
-            });
-            item.lock_more(index, &place, quantity);
+    /// Evicts one reservation out of turn from whatever it lists beyond what is reserved there. All
+    /// that it lists afterwards can be shipped.
+    pub fn evict_unbacked(&mut self, key: &Key, holder: &Key) -> Result<(), Stop> {
+        let (Some(item), Some(reservation)) = (self.get::<Item>(key)?, self.get(holder)?) else {
+            return Ok(());
+        };
+        let mut listed = BTreeMap::<_, Quantity>::new();
+        for allocation in lines_on(reservation, key).flat_map(|line| &line.allocations) {
+            *listed.entry(allocation.place.clone()).or_default() += allocation.quantity;
         }
-        Ok(())
+        let unbacked = listed.into_iter().filter_map(|(place, quantity)| {
+            let excess =
+                (quantity - item.counts_at(&place).reserved).min(item.displaced_at(&place));
+            excess.is_positive().then_some((place, excess))
+        });
+        let (unbacked, rank): (Vec<_>, _) = (unbacked.collect(), rank_of(holder, reservation));
+        if unbacked.is_empty() {
+            return Ok(());
+        }
+        let mut eviction = self.eviction(key);
+        for (place, excess) in unbacked {
+            eviction.take_from(&rank, &place, excess)?;
+        }
+        // A firm order that is being worked on does not wait its turn for other stock.
+        eviction.rehouse_all(rank.0 == Standing::Firm)
+    }
+
+    fn eviction<'t>(&'t mut self, key: &'t Key) -> Eviction<'t, 'w> {
+        let (unlisted, (losses, settled)) = (self.changed_holders(key), Default::default());
+        Eviction { tx: self, key, unlisted, losses, settled }
     }
 
     /// It may also list one that this request has since moved away.
@@ -125,58 +150,87 @@ fn lines_on<'r>(reservation: &'r Reservation, item: &Key) -> impl Iterator<Item 
     reservation.lines.iter().filter(move |line| is_here && line.sku_id == item.sku_id)
 }
 
-impl Eviction<'_, '_> {
-    fn run(mut self, deficits: &[(Place, Quantity)]) -> Result<(), Stop> {
+fn rank_of(key: &Key, reservation: &Reservation) -> Rank {
+    Rank(reservation.standing(), reservation.create_time, key.reservation_id())
+}
+
+impl<'w> Eviction<'_, 'w> {
+    fn run(mut self) -> Result<(), Stop> {
+        let places: Vec<_> = self.item()?.displaced.iter().map(|(at, _)| at.clone()).collect();
+        let first_page = |place| Need::Holders(Box::new(self.page_key(place, FIRST_PAGE)));
+        self.tx.require(places.iter().map(first_page))?;
+
+        // If there is no time for all, those with a deadline go first, at whichever position.
+        let mut turns = Vec::new();
+        for place in &places {
+            let Some((standing, time)) = self.page(place, FIRST_PAGE)?.first else {
+                turns.push((Standing::Firm, None, place));
+                continue;
+            };
+            turns.extend((standing > Standing::Firm).then_some((standing, Some(time), place)));
+            turns.push((Standing::Firm, Some(time), place));
+        }
+        turns.sort_by_key(|(standing, time, _)| Reverse((*standing, *time)));
+
         // All positions ask together, so that round trips do not grow with their number.
         let mut needs = Vec::new();
-        for (place, deficit) in deficits {
-            match self.evict(place, *deficit) {
-                Err(Stop::Undecided(Undecided::Needs(more))) => needs.extend(more),
-                other => other?,
+        for (standing, _, place) in turns {
+            match self.evict(place, standing) {
+                Err(Stop::Undecided(Undecided::Needs(more))) => {
+                    needs.extend(more);
+                    self.tx.eviction_work.has_begun = true;
+                }
+                Ok(false) => break,
+                other => _ = other?,
             }
         }
         self.tx.require(needs)?;
-
-        // Those who would have been evicted last choose first. Safety stock keeps out new claims
-        // only, so all free stock is theirs to take.
-        let mut free = self.item()?.totals().counts.free();
-        for (rank, losses) in std::mem::take(&mut self.losses) {
-            for loss in &losses {
-                if free.is_positive() {
-                    free -= self.rehouse(&rank, loss)?;
-                }
-            }
-        }
-        Ok(())
+        self.rehouse_all(false)
     }
 
     fn item(&self) -> Result<&Item, Stop> {
         self.tx.get(self.key)?.ok_or(TORN)
     }
 
+    fn page_key(&self, place: &Place, limit: u32) -> HoldersKey {
+        HoldersKey { item: self.key.clone(), place: place.clone(), limit }
+    }
+
+    fn page(&self, place: &Place, limit: u32) -> Result<&'w Holders, Stop> {
+        let key = self.page_key(place, limit);
+        self.tx.require([Need::Holders(Box::new(key.clone()))])?;
+        Ok(&self.tx.world.holders[&key])
+    }
+
     /// The first holders of a position in the order of eviction, and whether they are all of them.
-    fn holders(&self, place: &Place, limit: u32) -> Result<(Vec<Rank>, bool), Stop> {
-        let Self { tx, key, .. } = self;
-        let page_key = HoldersKey { item: (*key).clone(), place: place.clone(), limit };
-        tx.require([Need::Holders(Box::new(page_key.clone()))])?;
-        let page = &tx.world.holders[&page_key];
+    /// Nothing, if the request has no time left for them.
+    fn holders(&mut self, place: &Place, limit: u32) -> Result<Option<(Vec<Rank>, bool)>, Stop> {
+        let (key, world) = (self.key, self.tx.world);
+        let work = &self.tx.eviction_work;
+        if work.is_spent(world) || work.has_begun && limit > LAST_PAGE {
+            return Ok(None);
+        }
+        let page = self.page(place, limit)?;
         let listed = || page.reservation_ids.iter().map(|id| Key::reservation(&key.owner_id, id));
-        tx.require(listed().map(Need::Record))?;
+        listed().for_each(|holder| self.tx.eviction_work.count(&holder, world));
+        if self.tx.eviction_work.is_spent(world) {
+            return Ok(None);
+        }
+        self.tx.require(listed().map(Need::Record))?;
 
         let mut ranks = Vec::new();
         for candidate in listed().chain(self.unlisted.get(place).into_iter().flatten().cloned()) {
-            let Some(reservation) = tx.get::<Reservation>(&candidate)? else { continue };
+            let Some(reservation) = self.tx.get::<Reservation>(&candidate)? else { continue };
             let holds_here =
                 lines_on(reservation, key).any(|line| line.held_at(place).is_positive());
-            let rank =
-                Rank(reservation.standing(), reservation.create_time, candidate.reservation_id());
+            let rank = rank_of(&candidate, reservation);
             if holds_here && page.cut_at.as_ref().is_none_or(|cut| rank >= *cut) {
                 ranks.push(rank);
             }
         }
         ranks.sort_unstable_by(|a, b| b.cmp(a));
         ranks.dedup();
-        Ok((ranks, page.cut_at.is_none()))
+        Ok(Some((ranks, page.cut_at.is_none())))
     }
 
     /// Lets `shift` change a holder's allocations, and names the holder as affected if it does.
@@ -196,34 +250,68 @@ impl Eviction<'_, '_> {
         Ok(shifted)
     }
 
-    /// Makes holders of `place` short until they have given up `deficit`.
-    fn evict(&mut self, place: &Place, mut deficit: Quantity) -> Result<(), Stop> {
-        let (sku, mut limit) = (&self.key.sku_id, FIRST_PAGE);
-        loop {
-            let (ranks, is_complete) = self.holders(place, limit)?;
+    /// Makes the holders of `place` short, down to those of `standing`, until nothing there is
+    /// displaced. Says whether there was time for that.
+    fn evict(&mut self, place: &Place, standing: Standing) -> Result<bool, Stop> {
+        let mut left = self.item()?.displaced_at(place);
+        for limit in page_sizes() {
+            if left.is_zero() {
+                break;
+            }
+            let Some((ranks, is_complete)) = self.holders(place, limit)? else { return Ok(false) };
             for rank in ranks {
-                let mut losses = Vec::new();
-                self.with_holder(&rank, |reservation, item| {
-                    let lines = reservation.lines.iter_mut().enumerate().rev();
-                    for (index, line) in lines.filter(|(_, line)| line.sku_id == *sku) {
-                        let quantity = line.held_at(place).supply(&mut deficit);
-                        if quantity.is_positive() {
-                            line.hold(item, place, -quantity);
-                            losses.push(Loss { line: index, place: place.clone(), quantity });
-                        }
-                    }
-                    losses.iter().map(|loss| loss.quantity).sum()
-                })?;
-                self.losses.entry(rank).or_default().extend(losses);
-                if deficit.is_zero() {
-                    return Ok(());
+                if left.is_zero() || rank.0 < standing {
+                    return Ok(true);
                 }
+                left -= self.take_from(&rank, place, left)?;
+                self.tx.eviction_work.has_begun = true;
             }
             if is_complete {
-                return Err(TORN);
+                break;
             }
-            limit = limit.saturating_mul(8);
         }
+        if left.is_zero() || standing > Standing::Firm { Ok(true) } else { Err(TORN) }
+    }
+
+    /// Makes one holder short of up to `most` at `place`, and says how much.
+    fn take_from(
+        &mut self,
+        rank: &Rank,
+        place: &Place,
+        mut most: Quantity,
+    ) -> Result<Quantity, Stop> {
+        let (sku, mut losses) = (&self.key.sku_id, Vec::new());
+        let taken = self.with_holder(rank, |reservation, item| {
+            let lines = reservation.lines.iter_mut().enumerate().rev();
+            for (index, line) in lines.filter(|(_, line)| line.sku_id == *sku) {
+                let quantity = line.held_at(place).supply(&mut most);
+                if quantity.is_positive() {
+                    item.displace(place, -quantity);
+                    line.hold(item, place, -quantity);
+                    losses.push(Loss { line: index, place: place.clone(), quantity });
+                }
+            }
+            losses.iter().map(|loss| loss.quantity).sum()
+        })?;
+        self.losses.entry(rank.clone()).or_default().extend(losses);
+        Ok(taken)
+    }
+
+    /// Those who would have been evicted last choose first, and that includes those who are still
+    /// displaced, unless these losses `go_first`. Safety stock keeps out new claims only.
+    fn rehouse_all(mut self, go_first: bool) -> Result<(), Stop> {
+        let totals = self.item()?.totals();
+        let mut spare =
+            totals.counts.free() - if go_first { Quantity::ZERO } else { totals.displaced };
+        for (rank, losses) in std::mem::take(&mut self.losses) {
+            for loss in losses {
+                if spare.is_positive() {
+                    spare -=
+                        self.rehouse(&rank, &Loss { quantity: loss.quantity.min(spare), ..loss })?;
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Finds other stock for what a holder lost, and says how much.
@@ -253,6 +341,7 @@ impl Eviction<'_, '_> {
         let (line, item) = (&reservation.lines[loss.line], self.item()?);
         let position = item.position(&loss.place).ok_or(TORN)?;
         Ok(!self.settled.contains(&loss.place)
+            && item.displaced_at(&loss.place).is_zero()
             && position.counts.reserved.is_positive()
             && Room::of(reservation).0 >= Room::bytes(&loss.place)
             && line.wish.accepts(position, self.tx.moment.now)
@@ -262,23 +351,29 @@ impl Eviction<'_, '_> {
     /// Moves up to `wanted` of the claims on `place` to free stock elsewhere, and says how much.
     fn make_way(&mut self, place: &Place, wanted: Quantity) -> Result<Quantity, Stop> {
         let (sku, now, mut left) = (&self.key.sku_id, self.tx.moment.now, wanted);
-        for rank in self.holders(place, NEIGHBOURS)?.0 {
-            self.with_holder(&rank, |reservation, item| {
-                let (before, mut room) = (left, Room::of(reservation));
-                for line in reservation.lines.iter_mut().filter(|line| line.sku_id == *sku) {
-                    let picked = item.pick(line.held_at(place).min(left), |other| {
-                        let is_usable = other.place != *place && line.wish.accepts(other, now);
-                        if is_usable { other.counts.free() } else { Quantity::ZERO }
-                    });
-                    let picked = room.fill(picked);
-                    line.hold(item, place, -total(&picked));
-                    line.hold_all(item, &picked);
-                    left -= total(&picked);
+        for limit in page_sizes().take_while(|limit| *limit <= LAST_PAGE) {
+            let Some((ranks, is_complete)) = self.holders(place, limit)? else { break };
+            for rank in ranks {
+                self.with_holder(&rank, |reservation, item| {
+                    let (before, mut room) = (left, Room::of(reservation));
+                    for line in reservation.lines.iter_mut().filter(|line| line.sku_id == *sku) {
+                        let picked = item.pick(line.held_at(place).min(left), |other| {
+                            let is_usable = other.place != *place && line.wish.accepts(other, now);
+                            if is_usable { other.counts.free() } else { Quantity::ZERO }
+                        });
+                        let picked = room.fill(picked);
+                        line.hold(item, place, -total(&picked));
+                        line.hold_all(item, &picked);
+                        left -= total(&picked);
+                    }
+                    before - left
+                })?;
+                if left.is_zero() {
+                    return Ok(wanted);
                 }
-                before - left
-            })?;
-            if left.is_zero() {
-                return Ok(wanted);
+            }
+            if is_complete {
+                break;
             }
         }
         self.settled.insert(place.clone());

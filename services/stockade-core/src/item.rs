@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     BatchNo, EventId, Label, LocationId, LockId, Quantity, RequestId, Text, Time, Version,
-    is_default,
+    allocation::total, is_default,
 };
 
 /// Names a position within an item.
@@ -81,7 +81,7 @@ impl std::iter::Sum for Counts {
     }
 }
 
-/// An item's sums, and the two quantities that lie at no position.
+/// An item's sums, and the quantities that lie at no position.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Totals {
@@ -90,12 +90,14 @@ pub struct Totals {
     pub in_transit: Quantity,
     #[serde(skip_serializing_if = "is_default")]
     pub safety_stock: Quantity,
+    #[serde(skip_serializing_if = "is_default")]
+    pub displaced: Quantity,
 }
 
 impl Totals {
-    /// The free stock that safety stock keeps from sale.
+    /// The free stock that is kept from sale, as safety stock or for displaced holders.
     pub fn buffered(self) -> Quantity {
-        self.counts.free().min(self.safety_stock)
+        self.counts.free().min(self.safety_stock + self.displaced)
     }
 
     /// The most that a reservation could take.
@@ -150,15 +152,26 @@ pub struct Lock {
 
 impl Lock {
     pub fn quantity(&self) -> Quantity {
-        self.holdings.iter().map(|(_, quantity)| *quantity).sum()
-    }
-
-    fn find(&self, place: &Place) -> Result<usize, usize> {
-        self.holdings.binary_search_by(|(held, _)| held.cmp(place))
+        total(&self.holdings)
     }
 
     pub(crate) fn held_at(&self, place: &Place) -> Quantity {
-        self.find(place).map_or(Quantity::ZERO, |index| self.holdings[index].1)
+        quantity_at(&self.holdings, place)
+    }
+}
+
+/// `list` is in the order of its places, as it is for [`add_at`].
+fn quantity_at(list: &[(Place, Quantity)], place: &Place) -> Quantity {
+    let found = list.binary_search_by(|(listed, _)| listed.cmp(place));
+    found.map_or(Quantity::ZERO, |index| list[index].1)
+}
+
+/// Adds a signed quantity that is not zero.
+fn add_at(list: &mut Vec<(Place, Quantity)>, place: &Place, quantity: Quantity) {
+    match list.binary_search_by(|(listed, _)| listed.cmp(place)) {
+        Ok(index) if (list[index].1 + quantity).is_zero() => drop(list.remove(index)),
+        Ok(index) => list[index].1 += quantity,
+        Err(index) => list.insert(index, (place.clone(), quantity)),
     }
 }
 
@@ -171,6 +184,10 @@ pub struct Item {
     /// Oldest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub locks: Vec<Lock>,
+    /// What reservations still list at each place beyond its `reserved`, because the stock is gone
+    /// and eviction has not reached them yet. In the order of the places.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub displaced: Vec<(Place, Quantity)>,
     #[serde(skip_serializing_if = "is_default")]
     pub in_transit: Quantity,
     #[serde(skip_serializing_if = "is_default")]
@@ -191,11 +208,16 @@ impl Item {
 
     pub fn totals(&self) -> Totals {
         let counts = self.positions.iter().map(|position| position.counts).sum();
-        Totals { counts, in_transit: self.in_transit, safety_stock: self.safety_stock }
+        let displaced = total(&self.displaced);
+        Totals { counts, in_transit: self.in_transit, safety_stock: self.safety_stock, displaced }
     }
 
-    /// When stock that is not locked next expires.
-    pub fn next_expire_time(&self) -> Option<Time> {
+    /// When it next needs the sweeper: at once if holders are displaced, and otherwise when stock that
+    /// is not locked expires.
+    pub fn due_time(&self) -> Option<Time> {
+        if !self.displaced.is_empty() {
+            return Some(Time(0));
+        }
         let unlocked = self.positions.iter().filter(|p| p.counts.unlocked().is_positive());
         unlocked.filter_map(|position| position.expire_time).min()
     }
@@ -236,11 +258,18 @@ impl Item {
             return;
         }
         self.at(place).counts.locked += quantity;
-        let lock = &mut self.locks[index];
-        match lock.find(place) {
-            Ok(at) if (lock.holdings[at].1 + quantity).is_zero() => drop(lock.holdings.remove(at)),
-            Ok(at) => lock.holdings[at].1 += quantity,
-            Err(at) => lock.holdings.insert(at, (place.clone(), quantity)),
+        add_at(&mut self.locks[index].holdings, place, quantity);
+    }
+
+    pub(crate) fn displaced_at(&self, place: &Place) -> Quantity {
+        quantity_at(&self.displaced, place)
+    }
+
+    /// Turns reserved into displaced at `place`, or back if `quantity` is negative.
+    pub(crate) fn displace(&mut self, place: &Place, quantity: Quantity) {
+        if !quantity.is_zero() {
+            self.at(place).counts.reserved -= quantity;
+            add_at(&mut self.displaced, place, quantity);
         }
     }
 

@@ -10,6 +10,7 @@ mod eviction;
 mod id;
 mod item;
 pub mod limits;
+mod loss;
 mod product;
 mod quantity;
 mod record;

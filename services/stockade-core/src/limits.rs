@@ -16,3 +16,7 @@ pub const LISTED: usize = 1000;
 pub const MESSAGE_BYTES: usize = 4 << 20;
 /// Bytes of a reply that an eviction lets one reservation's allocations grow to. The rest is for its lines.
 pub const ALLOCATION_BYTES: usize = 3 << 20;
+/// Bytes of reservations that one request reads in order to evict them. The sweeper does the rest.
+pub const EVICTION_BYTES: usize = 3 << 20;
+/// Bytes of records that one request may read.
+pub const WORK_BYTES: usize = 64 << 20;

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
 use crate::{
-    BatchNo, EventId, Item, LockId, OwnerId, Product, Reservation, ReservationId, SkuId, Time,
-    Transfer, TransferId, Version, WarehouseId,
+    BatchNo, EventId, Item, Line, Lock, LockId, OwnerId, Place, Product, Reservation,
+    ReservationId, SkuId, Time, Transfer, TransferId, Version, WarehouseId,
 };
 
 /// The kinds of record, in the order in which a commit locks them.
@@ -157,9 +157,29 @@ impl Record {
         self.published().map_or(0, |(version, _)| version)
     }
 
-    /// About how much memory an item or product takes.
+    /// About how much memory it takes, which is also about the length of its stored form.
     pub fn rough_bytes(&self) -> usize {
-        300 + 100 * self.item().map_or(0, |item| item.positions.len() + 2 * item.locks.len())
+        let at = |Place(location, batch): &Place| 100 + location.0.len() + batch.0.len();
+        let of_lock = |lock: &Lock| {
+            let places = lock.holdings.iter().map(|(place, _)| at(place));
+            200 + lock.lock_id.0.len() + lock.reason.as_str().len() + places.sum::<usize>()
+        };
+        let of_line = |line: &Line| {
+            let places = line.allocations.iter().chain(&line.committed_from).map(|a| at(&a.place));
+            200 + line.line_id.0.len() + line.sku_id.0.len() + places.sum::<usize>()
+        };
+        300 + match self {
+            Self::Item(item) => {
+                let displaced = item.displaced.iter().map(|(place, _)| place);
+                let places = item.positions.iter().map(|position| &position.place).chain(displaced);
+                places.map(at).chain(item.locks.iter().map(of_lock)).sum()
+            }
+            Self::Reservation(reservation) => reservation.lines.iter().map(of_line).sum(),
+            Self::Transfer(transfer) => 200 * transfer.lines.len(),
+            Self::Lock(index) => 50 * index.sku_ids.len(),
+            Self::Product(product) => product.fields.iter().map(|f| f.name.as_str().len()).sum(),
+            Self::Batch(_) => 0,
+        }
     }
 }
 

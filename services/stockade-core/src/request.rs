@@ -79,7 +79,7 @@ commands!(
     Move,
     LockStock,
     Unlock,
-    ExpireBatches,
+    SweepItem,
     DispatchTransfer,
     ReceiveTransfer,
     SetSafetyStock,

@@ -7,7 +7,7 @@ use std::{
 
 use crate::{
     ChangeKind, Item, Key, LockId, Moment, Need, Origin, Record, Refusal, Reply, SkuId, Text,
-    Undecided, Version, WarehouseId, World, record::Stored, refusal::refuse,
+    Undecided, Version, WarehouseId, World, eviction::Work, record::Stored, refusal::refuse,
 };
 
 /// Why a rule ended early.
@@ -38,6 +38,7 @@ pub struct Tx<'a> {
     pub subject: Option<Key>,
     pub reply: Reply,
     pub revealed_warehouse: WarehouseId,
+    pub eviction_work: Work,
     lock_count: u128,
 }
 
@@ -53,6 +54,7 @@ impl<'a> Tx<'a> {
             subject: None,
             reply: Reply::default(),
             revealed_warehouse: WarehouseId::default(),
+            eviction_work: Work::default(),
             lock_count: 0,
         }
     }

@@ -2,7 +2,7 @@
 
 use foldhash::{HashMap, HashMapExt};
 
-use crate::{Key, Place, Rank, Record, ReservationId};
+use crate::{Key, Place, Rank, Record, ReservationId, Standing, Time, limits};
 
 /// One record, as it was read and as it is now. `None` means that there is none.
 #[derive(Clone, Debug)]
@@ -26,6 +26,8 @@ pub struct Holders {
     pub reservation_ids: Vec<ReservationId>,
     /// If some were left out: a rank that none of those reaches. The list may go on below it.
     pub cut_at: Option<Rank>,
+    /// About where the first of them ranks.
+    pub first: Option<(Standing, Time)>,
 }
 
 /// Something that a rule has to see before it can decide.
@@ -46,15 +48,23 @@ pub enum Undecided {
     Torn,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct World {
     pub(crate) slots: HashMap<Key, Slot>,
     pub(crate) holders: HashMap<HoldersKey, Holders>,
+    pub(crate) eviction_bytes: usize,
+}
+
+impl Default for World {
+    fn default() -> Self {
+        Self::with_capacity(0)
+    }
 }
 
 impl World {
     pub fn with_capacity(records: usize) -> Self {
-        Self { slots: HashMap::with_capacity(records), ..Self::default() }
+        let (slots, holders) = (HashMap::with_capacity(records), HashMap::new());
+        Self { slots, holders, eviction_bytes: limits::EVICTION_BYTES }
     }
 
     pub fn contains(&self, key: &Key) -> bool {

@@ -81,7 +81,7 @@ impl App {
             if let News::Step { entries, .. } = news {
                 committers.hear(entries);
                 let to_warm = entries.iter().filter(|entry| entry.action == Some(Action::Warm));
-                to_warm.for_each(|entry| warmer.refresh(&entry.key(), clock.now()));
+                to_warm.for_each(|entry| warmer.refresh(&entry.key(), clock.uptime()));
             }
         });
         tasks.spawn(repeat(Follower::new(store.clone(), metrics, tell, published)));

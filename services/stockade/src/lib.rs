@@ -22,4 +22,5 @@ mod settings;
 mod store;
 mod sync;
 mod telemetry;
+mod trouble;
 mod wire;

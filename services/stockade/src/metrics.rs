@@ -36,7 +36,10 @@ pub struct Metrics {
     pub group_size: Histogram,
     pub conflicts: IntCounterVec,
     pub primary_up: IntGauge,
+    pub troubles: IntGaugeVec,
+    pub standbys: IntGauge,
     pub standby_lag: Gauge,
+    pub clock_skew: Gauge,
 
     pub feed_lag: Gauge,
     pub generations: IntCounter,
@@ -110,6 +113,9 @@ impl Default for Metrics {
             group_size: b.sizes("db_group_size", "Requests in each commit."),
             conflicts: b.counters("db_conflicts_total", "Commits that had to be decided again, by why.", &["kind"], &[&["stale"], &["taken"], &["blocked"]]),
             primary_up: b.add(IntGauge::new("db_primary_up", "1 if the primary answers.")),
+            troubles: b.add(IntGaugeVec::new(Opts::new("db_trouble", "1 while the primary has this kind of trouble."), &["kind"])),
+            standbys: b.add(IntGauge::new("db_standbys", "Streaming standbys that are connected to the primary.")),
+            clock_skew: b.add(Gauge::new("db_clock_skew_seconds", "How far the primary's clock is ahead of this replica's.")),
             standby_lag: b.add(Gauge::new("db_standby_lag_seconds", "How long the standby has lacked a step of the feed.")),
 
             feed_lag: b.add(Gauge::new("feed_lag_seconds", "How far behind the present this replica's view of the feed is.")),

@@ -30,6 +30,12 @@ const CASES: &[(&str, &[Series])] = &[
         ("stockade_display_stale_total{}", "0+4x20", "0+6x20"),
     ]),
     ("StockadePrimaryUnreachable", &[("stockade_db_primary_up{}", "1+0x19 0", "1+0x18 0 0")]),
+    ("StockadeWritesFailing", &[(r#"stockade_db_trouble{kind="writes_failing"}"#, "0+0x19 1", "1+0x20")]),
+    ("StockadeDiskFull", &[(r#"stockade_db_trouble{kind="disk_full"}"#, "0+0x20", "1+0x20")]),
+    ("StockadeSynchronousStandbyLost", &[(r#"stockade_db_trouble{kind="standby_lost"}"#, "0+0x19 1", "1+0x20")]),
+    ("StockadeNoSynchronousStandby", &[(r#"stockade_db_trouble{kind="no_synchronous_standby"}"#, "0+0x15 1+0x4", "1+0x20")]),
+    ("StockadeFsyncOff", &[(r#"stockade_db_trouble{kind="fsync_off"}"#, "0+0x20", "1+0x20")]),
+    ("StockadeClockSkew", &[("stockade_db_clock_skew_seconds{}", "0.1+0x20", "-600+0x20")]),
     ("StockadePoolExhausted", &[
         (r#"stockade_db_pool_wait_seconds_bucket{pool="reads",le="0.5"}"#, "0+995x20", "0+950x20"),
         (r#"stockade_db_pool_wait_seconds_bucket{pool="reads",le="1"}"#, "0+1000x20", "0+1000x20"),
@@ -109,6 +115,23 @@ async fn each_alert_fires_on_its_fault_and_not_before() {
     let files = [("rules", &manifest.one("PrometheusRule")["spec"]), ("tests", &tests)];
     promtool(&["check", "rules", "rules"], &files).await;
     promtool(&["test", "rules", "tests"], &files).await;
+}
+
+#[tokio::test]
+async fn each_alert_carries_its_value_and_links_to_a_section_of_the_runbook() {
+    let manifest = Manifest::render(&[PRODUCTION]).await;
+    let runbook = include_str!("../../../docs/operations.md");
+    let headings = runbook.lines().filter(|line| line.starts_with("##"));
+    let anchor = |heading: &str| {
+        let words = heading.trim_start_matches(['#', ' ']).to_lowercase();
+        format!("docs/operations.md#{}", words.replace(['`', ','], "").replace(' ', "-"))
+    };
+    let links: BTreeSet<_> = headings.map(anchor).collect();
+    for alert in alerts(&manifest) {
+        let (name, annotations) = (text(&alert["alert"]), &alert["annotations"]);
+        assert!(links.contains(text(&annotations["runbook_url"])), "{name}");
+        assert!(text(&annotations["summary"]).contains("{{ $") || name == "StockadeDown", "{name}");
+    }
 }
 
 #[tokio::test]

@@ -399,3 +399,11 @@ pub async fn stop_for_statistics(stack: &Stack) {
     let sessions = "SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'client backend'";
     eventually_eq(1, async || stack.postgres().number(sessions).await).await;
 }
+
+/// Keeps the deadlines of new reservations from the sweeper, though not from calls.
+pub async fn hide_deadlines(postgres: &Postgres) {
+    let hide = "CREATE FUNCTION hide() RETURNS trigger LANGUAGE plpgsql
+                AS 'BEGIN NEW.due_time := NULL; RETURN NEW; END';
+                CREATE TRIGGER hide BEFORE INSERT ON stockade.reservations FOR EACH ROW EXECUTE FUNCTION hide()";
+    postgres.execute(hide).await;
+}

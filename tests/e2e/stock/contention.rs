@@ -19,7 +19,7 @@ async fn fifty_orders_for_five_units_sell_five() {
 
 #[tokio::test]
 async fn shuffled_orders_neither_fail_nor_deadlock() {
-    let (stack, a, b) = two_replicas().await;
+    let (stack, a, b) = counting_deadlocks().await;
     let skus = ["A", "B", "C", "D", "E", "F"];
     a.send(stock_up(&skus.map(|sku| (sku, 1000)))).await.unwrap();
 
@@ -47,9 +47,45 @@ async fn shuffled_orders_neither_fail_nor_deadlock() {
         let left = 1000 - shipped.iter().map(|gone| i64::from(*gone == sku)).sum::<i64>();
         assert_eq!(a.stock(sku).await, (left, 0, left));
     }
-    stop_for_statistics(&stack).await;
-    let deadlocks = "SELECT sum(deadlocks)::bigint FROM pg_stat_database";
-    assert_eq!(stack.postgres().number(deadlocks).await, 0);
+    assert_eq!(deadlocks(&stack).await, 0);
+    stack.finish().await;
+}
+
+/// By default, the service's `lock_timeout` ends a deadlock before PostgreSQL has looked for one.
+async fn counting_deadlocks() -> (Stack, Replica, Replica) {
+    let stack =
+        Stack::builder().replicas(2).postgres_setting("deadlock_timeout=20ms").start().await;
+    let (a, b) = (stack.replica(0), stack.replica(1));
+    (stack, a, b)
+}
+
+async fn deadlocks(stack: &Stack) -> i64 {
+    stop_for_statistics(stack).await;
+    stack.postgres().number("SELECT sum(deadlocks)::bigint FROM pg_stat_database").await
+}
+
+#[tokio::test]
+async fn a_deadlock_with_an_outside_session_is_counted_and_fails_no_order() {
+    let (stack, a, _) = counting_deadlocks().await;
+    a.send(stock_up(&[("A", 1), ("B", 1)])).await.unwrap();
+    // It holds B, and asks for A as soon as the order has A and waits for B.
+    let backwards = "DO $$ BEGIN
+        PERFORM FROM stockade.items WHERE sku_id = 'B' FOR UPDATE;
+        PERFORM pg_advisory_lock(1);
+        WHILE NOT EXISTS (SELECT FROM pg_locks WHERE NOT granted AND locktype = 'transactionid') LOOP
+            PERFORM pg_sleep(0.001);
+        END LOOP;
+        PERFORM FROM stockade.items WHERE sku_id = 'A' FOR UPDATE;
+        EXCEPTION WHEN deadlock_detected THEN END $$";
+    let order = async {
+        stack
+            .postgres()
+            .until("EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory' AND objid = 1)")
+            .await;
+        a.send(reserve("both", &[("A", 1), ("B", 1)])).await.unwrap();
+    };
+    tokio::join!(stack.postgres().execute(backwards), order);
+    assert_eq!(deadlocks(&stack).await, 1);
     stack.finish().await;
 }
 
@@ -175,11 +211,35 @@ async fn an_import_that_meets_an_order_in_mid_commit_takes_from_the_newest_holde
         let begun = "SELECT (SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep')
                           + (SELECT count(*) FROM stockade.reservations WHERE reservation_id = 'new')";
         eventually("the order commits", async || stack.postgres().number(begun).await > 0).await;
-        a.send(adjust("X", -1).with(|r| r.biz_type = "import".into())).await
+        in_background(&a, adjust("X", -1)).await
     };
     let (ordered, imported) = tokio::join!(a.send(reserve("new", &[("X", 1)])), import);
 
     ordered.unwrap();
     assert_eq!(imported.unwrap().affected_reservation_ids, ["new"]);
     stack.finish().await;
+}
+
+#[tokio::test]
+async fn only_the_marker_gives_a_write_the_short_queue_of_background_work() {
+    let (stack, a) = one_replica().await;
+    let slow = "CREATE FUNCTION slow() RETURNS trigger LANGUAGE plpgsql
+                AS 'BEGIN PERFORM pg_sleep(0.5); RETURN NULL; END';
+                CREATE TRIGGER slow AFTER INSERT ON stockade.outbox EXECUTE FUNCTION slow()";
+    stack.postgres().execute(slow).await;
+    let customs = |n| receive(&format!("S{n}"), 1).with(|r| r.biz_type = "import".into());
+    let refusals = |answers: Vec<Result<_, _>>| -> Vec<_> {
+        answers.iter().filter_map(|answer| answer.as_ref().err().map(reason)).collect()
+    };
+
+    assert_eq!(refusals(join_all((0..300).map(|n| a.send(customs(n)))).await), [""; 0]);
+    let marked = refusals(join_all((0..300).map(|n| in_background(&a, customs(n)))).await);
+    assert!(!marked.is_empty() && marked.iter().all(|reason| reason == "OVERLOADED"), "{marked:?}");
+    stack.finish().await;
+}
+
+async fn in_background<C: Call>(client: &Client, message: C) -> Result<C::Response, tonic::Status> {
+    let mut request = tonic::Request::new(message);
+    request.metadata_mut().insert("stockade-priority", "background".parse().unwrap());
+    C::call(client.clone(), request).await
 }

@@ -10,6 +10,7 @@ mod contention;
 mod database;
 mod floor;
 mod groups;
+mod large;
 mod limits;
 mod lists;
 mod plans;

@@ -142,7 +142,7 @@ async fn a_refusal_is_remembered_and_an_id_has_one_meaning() {
 }
 
 #[tokio::test]
-async fn an_id_past_its_retention_is_new_again_and_still_finds_its_changes() {
+async fn an_id_past_its_retention_is_free_only_if_it_was_never_applied() {
     let stack = Stack::builder().env("STOCKADE_ANSWER_RETENTION", "200ms").start().await;
     let (a, postgres) = (stack.replica(0), stack.postgres());
     let forgotten = async || {
@@ -155,22 +155,41 @@ async fn an_id_past_its_retention_is_new_again_and_still_finds_its_changes() {
     assert_eq!(postgres.number("SELECT count(*) FROM stockade.requests").await, 0);
 
     let receipt = receive("X", 5).with(|r| r.request_id = "again".into());
-    for _ in 0..2 {
-        assert!(!a.send(receipt.clone()).await.unwrap().outcome.unwrap().replayed);
-        forgotten().await;
+    let tombstone = release("never").with(|r| r.allow_missing = true);
+    let applied: [AnyCall; 3] = [receipt.into(), put_product("X").into(), tombstone.into()];
+    for write in &applied {
+        write.send(&a).await.unwrap();
     }
-    a.set_env("STOCKADE_ANSWER_RETENTION", "1h");
-    a.restart().await;
-    for is_replay in [false, true] {
-        assert_eq!(a.send(order.clone()).await.unwrap().outcome.unwrap().replayed, is_replay);
+    forgotten().await;
+    for write in applied.iter().chain([&order.into()]) {
+        let status = write.send(&a).await.unwrap_err();
+        assert_eq!(status.code(), tonic::Code::AlreadyExists);
+        assert_eq!(reason(&status), "REQUEST_ALREADY_APPLIED", "{}", write.name);
     }
 
-    assert_eq!(a.stock("X").await, (10, 1, 9));
+    assert_eq!(a.stock("X").await, (5, 0, 5));
     let list = message!(ListChangesRequest { owner_id: OWNER, request_id: "again" });
     assert_eq!(rows(&a, &list, 2).await, history(&a, "X").await);
     let by_hand =
         sqlx::query("DELETE FROM stockade.requests").execute(&mut postgres.connect().await).await;
     assert!(by_hand.unwrap_err().to_string().contains("may not be changed by hand"));
+    stack.finish().await;
+}
+
+#[tokio::test]
+async fn a_refusal_that_performed_an_expiry_is_not_later_called_applied() {
+    let stack = Stack::builder().env("STOCKADE_ANSWER_RETENTION", "200ms").start().await;
+    let (a, postgres) = (stack.replica(0), stack.postgres());
+    a.send(receive("X", 5)).await.unwrap();
+    hide_deadlines(postgres).await;
+    a.send(cart("late", &[("X", 1)], std::time::Duration::from_micros(1))).await.unwrap();
+
+    let shipment = commit("late");
+    for _ in 0..2 {
+        assert_eq!(refusal(a.send(shipment.clone()).await), "RESERVATION_EXPIRED");
+        postgres.until("NOT EXISTS (SELECT FROM stockade.answers)").await;
+    }
+    assert_eq!(history(&a, "X").await[2].request_id, shipment.request_id);
     stack.finish().await;
 }
 

@@ -2,9 +2,11 @@
 
 mod admin;
 mod audit;
+mod clock_steps;
 mod database_faults;
 mod delivery;
 mod display;
+mod failover;
 mod feed_faults;
 mod lifecycle;
 mod probe;
@@ -12,4 +14,5 @@ mod reconciler;
 mod redis_faults;
 mod redis_setups;
 mod telemetry;
+mod troubles;
 mod watch;

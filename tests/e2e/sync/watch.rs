@@ -196,7 +196,8 @@ async fn pruning_ends_old_cursors_and_answers_and_spares_the_ledger() {
 
     // A cursor that has missed nothing is good however old it is.
     let mut watch = Watch::resume(&a, &idle).await.unwrap();
-    assert!(!a.send(write).await.unwrap().outcome.unwrap().replayed);
+    assert_eq!(refusal(a.send(write).await), "REQUEST_ALREADY_APPLIED");
+    bump(&a, "X").await;
     assert_eq!(watch.take(1).await, [("X".into(), 5)]);
     assert_eq!(count(&a, "feed_generations_total", &[]).await, 1);
     stack.finish().await;

@@ -10,25 +10,50 @@ use crate::{
 #[derive(Clone, Debug)]
 pub struct Expire {
     pub reservation_id: ReservationId,
+    /// Return only this many lines, since the items of all would not fit in one request.
+    pub most_lines: Option<usize>,
 }
 
-/// Locks an item's expired batches.
+/// Locks an item's expired batches, and evicts some of its displaced holders.
 #[derive(Clone, Debug)]
-pub struct ExpireBatches {
+pub struct SweepItem {
     pub warehouse_id: WarehouseId,
     pub sku_id: SkuId,
 }
 
 impl Rule for Expire {
     fn run(&self, tx: &mut Tx) -> Result<(), Stop> {
-        tx.look_up(&Key::reservation(&tx.origin.owner_id, &self.reservation_id)).map(drop)
+        let key = Key::reservation(&tx.origin.owner_id, &self.reservation_id);
+        let due = tx.get::<Reservation>(&key)?.filter(|found| found.is_overdue(tx.moment.now));
+        match due.zip(self.most_lines) {
+            Some((reservation, most)) if reservation.outstanding_skus().count() > most => {
+                let mut reservation = reservation.clone();
+                let Reservation { warehouse_id, lines, .. } = &mut reservation;
+                tx.kind = ChangeKind::Expire;
+                for line in
+                    lines.iter_mut().filter(|line| line.outstanding().is_positive()).take(most)
+                {
+                    tx.touch(warehouse_id, [&line.sku_id])?;
+                    tx.release(warehouse_id, line, line.outstanding())?;
+                }
+                tx.put(key, reservation);
+                Ok(())
+            }
+            _ => tx.look_up(&key).map(drop),
+        }
     }
 }
 
-impl Rule for ExpireBatches {
+impl Rule for SweepItem {
     fn run(&self, tx: &mut Tx) -> Result<(), Stop> {
+        let key = tx.item_key(&self.warehouse_id, &self.sku_id);
         tx.kind = ChangeKind::ExpireBatch;
-        tx.face_facts(&tx.item_key(&self.warehouse_id, &self.sku_id))
+        tx.face_facts(&key)?;
+        if tx.edits.is_empty() && tx.has_displaced(&key)? {
+            tx.kind = ChangeKind::Evict;
+            tx.evict(&key)?;
+        }
+        Ok(())
     }
 }
 

@@ -25,7 +25,7 @@ pub use authorize::{Authorize, RequestedLine};
 pub use commit::{Commit, CommitLine};
 pub use count::{Count, CountLine};
 pub use deadline::{Confirm, Extend};
-pub use expire::{Expire, ExpireBatches};
+pub use expire::{Expire, SweepItem};
 pub use lock::LockStock;
 pub use moves::{Claim, Move, MoveLine};
 pub use product::{DeleteProduct, PutProduct};

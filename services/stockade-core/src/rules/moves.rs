@@ -64,6 +64,9 @@ impl MoveLine {
     fn run(&self, tx: &mut Tx, index: usize, key: &Key) -> Result<(), Stop> {
         let (from, quantity) = (&self.at.place, self.quantity);
         let to = &Place(self.to_location_id.clone(), from.1.clone());
+        if let Claim::Reservation(id, _) = &self.claim {
+            tx.evict_unbacked(key, &Key::reservation(&key.owner_id, id))?;
+        }
         let item = tx.edit::<Item>(key)?;
         let source = item.at(from).clone();
         item.at(from).counts.on_hand -= quantity;

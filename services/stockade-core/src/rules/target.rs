@@ -25,7 +25,7 @@ impl Target {
     }
 
     /// The active reservation, to be edited and put back. `skus` says which of its items the rule
-    /// works on: their expired batches are dealt with first, so that nothing expired is ever shipped.
+    /// works on: their losses are dealt with first, so that nothing expired or recalled is ever shipped.
     pub(super) fn open(
         &self,
         tx: &mut Tx,
@@ -37,10 +37,10 @@ impl Target {
         self.check_version(reservation)?;
         let (warehouse, skus) = (reservation.warehouse_id.clone(), skus(reservation));
         tx.require_items(&warehouse, &skus)?;
+        tx.subject = Some(key.clone());
         for sku in &skus {
             tx.face_facts(&tx.item_key(&warehouse, sku))?;
         }
-        tx.subject = Some(key.clone());
         let reservation = tx.get::<Reservation>(&key)?.ok_or(TORN)?.clone();
         Ok((key, reservation))
     }

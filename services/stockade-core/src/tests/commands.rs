@@ -8,9 +8,9 @@ use crate::{
     WarehouseId, Wish,
     rules::{
         Adjust, AdjustLine, Amend, At, Authorize, Claim, Commit, CommitLine, Confirm, Count,
-        CountLine, DispatchLine, DispatchTransfer, ExpireBatches, Extend, LockStock, Move,
-        MoveLine, Portion, PutProduct, Receive, ReceiveLine, ReceiveTransfer, ReceiveTransferLine,
-        Release, ReleaseLine, RequestedLine, SetSafetyStock, ShortPick, Target, Unlock,
+        CountLine, DispatchLine, DispatchTransfer, Extend, LockStock, Move, MoveLine, Portion,
+        PutProduct, Receive, ReceiveLine, ReceiveTransfer, ReceiveTransferLine, Release,
+        ReleaseLine, RequestedLine, SetSafetyStock, ShortPick, SweepItem, Target, Unlock,
         line_number,
     },
 };
@@ -198,8 +198,8 @@ pub fn unlock(lock: &str, quantity: impl Display) -> Unlock {
     Unlock { warehouse_id: east(), lock_id: id(lock), sku_id: None, quantity, write_off: false }
 }
 
-pub fn sweep(sku: &str) -> ExpireBatches {
-    ExpireBatches { warehouse_id: east(), sku_id: id(sku) }
+pub fn sweep(sku: &str) -> SweepItem {
+    SweepItem { warehouse_id: east(), sku_id: id(sku) }
 }
 
 pub fn safety_stock(sku: &str, quantity: u32) -> SetSafetyStock {

@@ -1,6 +1,13 @@
 //! Who gives way when stock vanishes, and how little is read to find out.
 
-use super::{commands::*, store::Store, table::stories};
+use std::time::Duration;
+
+use super::{
+    commands::*,
+    store::{Store, items, reservations},
+    table::stories,
+};
+use crate::{ChangeKind, Place, Reason, Totals, rules::Authorize};
 
 stories! {
     the_newest_goes_short: [
@@ -103,4 +110,82 @@ fn an_old_holder_that_the_group_changed_is_not_evicted_before_the_next_page() {
     let group = [store.request(confirm("0-0")), store.request(adjust(&[("X/0", -20)]))];
     let affected = store.run_group(&group).remove(1).result.unwrap().affected;
     assert_eq!(affected, (20..40).map(|holder| id(&format!("0-{holder}"))).collect());
+}
+
+impl Store {
+    fn totals(&self) -> Totals {
+        items(&self.records).next().unwrap().1.totals()
+    }
+
+    /// Sweeps until no holder is displaced, and says how often.
+    fn sweep_up(&mut self) -> usize {
+        let mut steps = 0;
+        while self.totals().displaced.is_positive() {
+            let changes = self.run(sweep("X")).effects.changes;
+            assert_eq!(changes[0].detail.kind, ChangeKind::Evict);
+            assert!(self.reads.reservations <= 3072, "{:?}", self.reads);
+            steps += 1;
+        }
+        steps
+    }
+
+    fn holding(&self) -> Vec<&str> {
+        let holding =
+            reservations(&self.records).filter(|(_, r)| r.lines[0].reserved().is_positive());
+        holding.map(|(key, _)| key.id.as_str()).collect()
+    }
+}
+
+/// 1,000 firm orders and 1,000 newer carts in each of three bins of batch `bad`, which is recalled.
+fn recalled_under_thousands(elsewhere: u32) -> Store {
+    let (mut store, mut group) = (Store::default(), Vec::new());
+    for bin in 0..3 {
+        group.push(store.request(receive(&format!("X/{bin}/bad"), 2000)));
+        for number in 0..1000 {
+            group.push(store.request(reserve(&format!("firm-{bin}-{number}"), &[("X", 1)])));
+            let ttl = Some(Duration::from_hours(24));
+            let cart = Authorize { ttl, ..cart(&format!("cart-{bin}-{number}"), &[("X", 1)]) };
+            group.push(store.request(cart));
+        }
+    }
+    group.push(store.request(receive("X/other/good", elsewhere)));
+    assert!(store.run_group(&group).iter().all(|decision| decision.result.is_ok()));
+    store.run(lock("recall", "X/*/bad", "all")).result.unwrap();
+    assert!(store.reads.reservations <= 3072, "{:?}", store.reads);
+    store
+}
+
+#[test]
+fn a_large_recall_stops_sales_at_once_and_leaves_other_stock_to_the_firm_orders() {
+    let mut store = recalled_under_thousands(3000);
+    let totals = store.totals();
+    assert_eq!((totals.counts.locked, totals.available()), (amount(6000), amount(0)));
+    assert!(totals.displaced >= amount(3000));
+    let newcomer = store.run(reserve("new", &[("X", 1)]));
+    assert_eq!(newcomer.result.unwrap_err().reason, Reason::InsufficientStock);
+    assert_eq!(store.reads.reservations, 1, "an order does none of the sweeper's work");
+
+    assert!(store.sweep_up() > 1);
+    let holding = store.holding();
+    assert_eq!(holding.len(), 3000);
+    assert!(holding.iter().all(|id| id.starts_with("firm")));
+}
+
+#[test]
+fn an_order_that_eviction_has_not_reached_ships_nothing_recalled() {
+    let mut store = recalled_under_thousands(1);
+    let (_, shipped) = store.run(commit("firm-0-0")).result.unwrap().subject.unwrap();
+    let from = &shipped.reservation().unwrap().lines[0].committed_from;
+    assert_eq!(from[0].place, Place(id("other"), id("good")));
+    let next = store.run(commit("firm-0-1"));
+    assert_eq!(next.result.unwrap_err().reason, Reason::ReservationShort);
+}
+
+#[test]
+fn a_recall_that_is_lifted_gives_the_holders_not_yet_reached_their_stock_back() {
+    let mut store = recalled_under_thousands(1);
+    let displaced = store.totals().displaced;
+    store.run(unlock("recall", "all")).result.unwrap();
+    let totals = store.totals();
+    assert_eq!((totals.displaced, totals.counts.reserved), (amount(0), displaced));
 }

@@ -11,10 +11,10 @@ use crate::{
     ShortagePolicy, SkuId, Text, Time, TransferId, Version, WarehouseId, Wish,
     rules::{
         Adjust, AdjustLine, Amend, At, Authorize, Claim, Commit, CommitLine, Confirm, Count,
-        CountLine, DeleteProduct, DispatchLine, DispatchTransfer, Expire, ExpireBatches, Extend,
-        LockStock, Move, MoveLine, Portion, PutProduct, Receive, ReceiveLine, ReceiveTransfer,
-        ReceiveTransferLine, Release, ReleaseLine, RequestedLine, SetSafetyStock, ShortPick,
-        Target, Unlock, line_number,
+        CountLine, DeleteProduct, DispatchLine, DispatchTransfer, Expire, Extend, LockStock, Move,
+        MoveLine, Portion, PutProduct, Receive, ReceiveLine, ReceiveTransfer, ReceiveTransferLine,
+        Release, ReleaseLine, RequestedLine, SetSafetyStock, ShortPick, SweepItem, Target, Unlock,
+        line_number,
     },
 };
 
@@ -177,7 +177,7 @@ impl Generator<'_> {
             }
             5 if self.one_in(2) => Confirm { target }.into(),
             5 => Extend { target, ttl: seconds(self.rng.u64(1..60)) }.into(),
-            6 => Expire { reservation_id }.into(),
+            6 => Expire { reservation_id, most_lines: self.rng.bool().then_some(1) }.into(),
             7 => {
                 let (line_id, At { place, .. }) = parts.remove(0);
                 ShortPick { target, line_id, place }.into()
@@ -270,7 +270,7 @@ impl Generator<'_> {
                 let (quantity, write_off) = (self.portion(), self.one_in(3));
                 Unlock { warehouse_id, lock_id, sku_id, quantity, write_off }.into()
             }
-            _ => ExpireBatches { warehouse_id, sku_id: self.sku() }.into(),
+            _ => SweepItem { warehouse_id, sku_id: self.sku() }.into(),
         }
     }
 

@@ -74,8 +74,8 @@ fn claims_equal_their_records(records: &Records) {
         for line in &reservation.lines {
             let item = Key::item(&key.owner_id, &reservation.warehouse_id, &line.sku_id);
             for allocation in &line.allocations {
-                let position = records[&item].item().unwrap().position(&allocation.place).unwrap();
-                assert_eq!(allocation.expire_time, position.expire_time);
+                let position = records[&item].item().unwrap().position(&allocation.place);
+                assert!(position.is_none_or(|there| there.expire_time == allocation.expire_time));
                 claimed.entry((item.clone(), &allocation.place)).or_default().0 +=
                     allocation.quantity;
             }
@@ -92,8 +92,15 @@ fn claims_equal_their_records(records: &Records) {
                 counted.insert((key.clone(), &position.place), (reserved, locked));
             }
         }
+        for (place, quantity) in &item.displaced {
+            assert!(
+                *quantity > ZERO && item.counts_at(place).free() == ZERO,
+                "needlessly displaced"
+            );
+            counted.entry((key.clone(), place)).or_insert((ZERO, ZERO)).0 += *quantity;
+        }
     }
-    assert_eq!(counted, claimed, "reserved and locked equal the reservations and locks");
+    assert_eq!(counted, claimed, "reserved, displaced and locked equal the reservations and locks");
 }
 
 fn lock_indexes_agree(records: &Records) {

@@ -7,9 +7,9 @@ use fastrand::Rng;
 use super::{
     commands::{cart, receive, reserve},
     generator,
-    store::Store,
+    store::{Store, items},
 };
-use crate::{Command, Decision, Moment, Request};
+use crate::{Command, Decision, Key, Moment, Request, rules::SweepItem};
 
 const STEPS: usize = 150;
 
@@ -40,9 +40,14 @@ impl History {
     }
 
     fn random(seed: u64) -> Self {
+        Self::within(seed, None)
+    }
+
+    fn within(seed: u64, eviction_bytes: Option<usize>) -> Self {
         let mut rng = Rng::with_seed(seed);
         let mut history =
             Self { seed, requests: vec![], decisions: vec![], store: Store::default() };
+        history.store.eviction_bytes = eviction_bytes;
         // Some start with more holders at one position than eviction's first page lists.
         if seed.is_multiple_of(4) {
             history.run(receive("X/A", 30));
@@ -87,6 +92,25 @@ fn random_histories_keep_the_invariants() {
     // and permissions.
     assert_eq!((granted.len(), refused.len()), (20, 21), "{granted:?}, {refused:?}");
     assert!(evictions > 500, "only {evictions} evictions");
+}
+
+#[test]
+fn histories_keep_the_invariants_while_evictions_are_unfinished_and_the_sweeper_ends_them() {
+    let displacing = |store: &Store| {
+        let found = items(&store.records).find(|(_, item)| !item.displaced.is_empty());
+        found.map(|(key, _)| key.clone())
+    };
+    let mut unfinished = 0;
+    for seed in 2000..2200 {
+        let mut history = History::within(seed, Some(0));
+        let changes = history.decisions.iter().flat_map(|decision| &decision.effects.changes);
+        unfinished += changes.filter(|change| change.detail.totals.displaced.is_positive()).count();
+        while let Some(Key { warehouse_id, sku_id, .. }) = displacing(&history.store) {
+            history.run(SweepItem { warehouse_id, sku_id });
+            assert!(!history.decisions.last().unwrap().effects.changes.is_empty(), "no progress");
+        }
+    }
+    assert!(unfinished > 500, "only {unfinished} changes met an unfinished eviction");
 }
 
 #[test]

@@ -133,10 +133,10 @@ stories! {
         => "ReservationExpired", "X 5/0/0, a expired 0/0/2/0";
     the_sweeper_releases_the_short_part_too: [
         receive("X", 2), as_available("a", &[("X", 3)]).with(|r| r.ttl = Some(seconds(5))), Wait(9),
-        Expire { reservation_id: id("a") },
+        Expire { reservation_id: id("a"), most_lines: None },
     ] => "ok", "X 2/0/0, a expired 0/0/3/0";
     the_sweeper_spares_an_extended_hold: [
-        receive("X", 5), cart("a", &[("X", 2)]), extend("a", 500), Wait(200), Expire { reservation_id: id("a") },
+        receive("X", 5), cart("a", &[("X", 2)]), extend("a", 500), Wait(200), Expire { reservation_id: id("a"), most_lines: None },
     ] => "ok", "X 5/2/0, a 2/0/0/0";
     a_late_extend_gives_a_paid_hold_no_deadline: [
         receive("X", 5), cart("a", &[("X", 2)]), confirm("a"), extend("a", 1), Wait(500), commit("a"),

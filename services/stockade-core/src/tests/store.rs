@@ -25,6 +25,8 @@ pub struct Store {
     requests: u64,
     /// What the last group cost.
     pub reads: Reads,
+    /// A smaller limit than the real one, so that a few holders are already too many.
+    pub eviction_bytes: Option<usize>,
 }
 
 #[derive(Debug, Default)]
@@ -68,6 +70,7 @@ impl Store {
     pub fn run_group(&mut self, group: &[(Request, Moment)]) -> Vec<Decision> {
         self.reads = Reads::default();
         let mut world = World::default();
+        world.eviction_bytes = self.eviction_bytes.unwrap_or(world.eviction_bytes);
         let mut decisions = Vec::new();
         for (request, moment) in group {
             let decision = loop {
@@ -131,6 +134,7 @@ impl Store {
         let above =
             |Rank(standing, time, _)| Rank(standing, Time(time.0 + 1), ReservationId::default());
         Holders {
+            first: ranks.first().map(|Rank(standing, time, _)| (*standing, *time)),
             cut_at: left_out.flatten().map(above),
             reservation_ids: ranks.into_iter().map(|Rank(.., id)| id).collect(),
         }

@@ -21,6 +21,7 @@ use super::{
 };
 use crate::{
     store::{Error, Lease, Result},
+    trouble::Trouble,
     wire::Failure,
 };
 
@@ -51,7 +52,8 @@ impl Committer {
 
     pub async fn run(mut self) {
         let lane = self.lane.clone();
-        while let Some((jobs, turn)) = self.next_group(&lane).await {
+        loop {
+            let (jobs, turn) = self.next_group(&lane).await;
             if self.lane.is_for_imports {
                 if self.shared.busy_count.load(Relaxed) > 0 {
                     sleep(IMPORT_PAUSE).await;
@@ -65,18 +67,18 @@ impl Committer {
         }
     }
 
-    async fn next_group<'l>(&mut self, lane: &'l Lane) -> Option<(Vec<Job>, Turn<'l>)> {
+    async fn next_group<'l>(&mut self, lane: &'l Lane) -> (Vec<Job>, Turn<'l>) {
         let (first, mut turn) = loop {
             if self.aside.next_look().is_some_and(|time| time <= Instant::now()) {
                 self.carried.extend(self.aside.take_freed(&self.shared.store.writes).await);
             }
             if !self.carried.is_empty() {
                 let jobs = self.carried.drain(..self.carried.len().min(MOST_JOBS));
-                return Some((jobs.collect(), lane.later_turn().await));
+                return (jobs.collect(), lane.later_turn().await);
             }
-            let Some(time) = self.aside.next_look() else { break lane.next().await? };
+            let Some(time) = self.aside.next_look() else { break lane.next().await };
             if let Ok(next) = timeout_at(time, lane.next()).await {
-                break next?;
+                break next;
             }
         };
         let is_wary = turn.is_careful() || turn.is_locking();
@@ -88,7 +90,7 @@ impl Committer {
             bytes += job.submission.size;
             jobs.push(job);
         }
-        Some((jobs, turn))
+        (jobs, turn)
     }
 
     /// Tries until every job is answered, carried over or set aside. Contention alone fails none.
@@ -124,6 +126,9 @@ impl Committer {
                 // The commit may have gone through. Its requests' unique key will tell.
                 Error::Unavailable(_) if !has_lost_connection => has_lost_connection = true,
                 Error::Unavailable(_) | Error::Busy => {
+                    if let Error::Unavailable(cause) = &error {
+                        self.shared.store.troubles.raise(Trouble::WritesFailing, cause);
+                    }
                     fail(jobs.into_iter().chain(parts.drain(..).flatten()), &error.into());
                     return;
                 }
@@ -195,6 +200,7 @@ impl Committer {
             Error::Blocked => suspects = group.locked_keys(),
             _ => {}
         }
+        drop(group);
         let is_sound = lease.roll_back().await.is_ok();
         let is_explained = is_sound
             && !suspects.is_empty()
@@ -209,7 +215,13 @@ impl Committer {
         mut turn: Turn<'_>,
     ) -> Result<()> {
         let entries = group.feed_entries();
-        let Some(commit) = group.commit(&entries) else { return lease.roll_back().await };
+        let Some(commit) = group.commit(&entries) else {
+            lease.roll_back().await?;
+            drop(turn);
+            // A commit of its own would have waited for all that it has read.
+            let reveals_earlier = group.verdicts.iter().any(Verdict::reveals_earlier);
+            return if reveals_earlier { lease.await_durability().await } else { Ok(()) };
+        };
         let statement = commit.statement();
         group.remember(!self.lane.is_for_imports);
         turn.start_writing(group.keys()).await;
@@ -238,9 +250,11 @@ impl Committer {
     }
 
     fn answer(&mut self, jobs: Vec<Job>, verdicts: Vec<Verdict>) {
+        // At this size, a quarter as many of them make a group.
+        let (mut deferred, deferred_size) = (Vec::new(), 4 * MOST_BYTES / jobs.len());
         for (mut job, verdict) in jobs.into_iter().zip(verdicts) {
             let result = match verdict {
-                Verdict::Decided(answer, _) => Ok(Answered { answer, is_replay: false }),
+                Verdict::Decided { answer, .. } => Ok(Answered { answer, is_replay: false }),
                 Verdict::Replayed(answer) => Ok(Answered { answer, is_replay: true }),
                 Verdict::Failed(failure) => Err(failure),
                 Verdict::Torn if job.torn_count == MOST_TEARS => {
@@ -260,27 +274,35 @@ impl Committer {
                     self.carried.push(job);
                     continue;
                 }
-                Verdict::Blocked => {
-                    self.aside.put(job, false);
+                Verdict::Blocked | Verdict::Oversize => {
+                    self.aside.put(job, matches!(verdict, Verdict::Oversize));
+                    continue;
+                }
+                Verdict::Deferred => {
+                    job.submission.size = job.submission.size.max(deferred_size);
+                    deferred.push(job);
                     continue;
                 }
             };
             // A caller who has left finds the answer stored.
             let _ = job.reply.send(result);
         }
+        self.lane.queue.give_back(deferred);
     }
 }
 
 /// Adds the waiting jobs that `group` has room for and can decide as it is.
-fn top_up(group: &mut Group, queue: &mut Queue) {
+fn top_up(group: &mut Group, queue: &Queue) {
     let mut bytes: usize = group.jobs.iter().map(|job| job.submission.size).sum();
-    queue.offer(MOST_JOBS - group.jobs.len(), |job| {
+    let offered = std::iter::from_fn(|| queue.waiting()).take(MOST_JOBS - group.jobs.len());
+    let left = offered.filter_map(|job| {
         let size = job.submission.size;
         let may_join = bytes + size <= MOST_BYTES && !job.reply.is_closed();
         let left = if may_join { group.admit(job) } else { Some(job) };
         bytes += if left.is_none() { size } else { 0 };
         left
     });
+    queue.give_back(left.collect());
 }
 
 fn fail(jobs: impl Iterator<Item = Job>, failure: &Failure) {

@@ -8,7 +8,7 @@ use foldhash::{HashSet, fast::RandomState};
 use futures_util::future::Either;
 use stockade_core::Key;
 use tokio::{
-    sync::{Mutex, MutexGuard, RwLock, RwLockReadGuard, RwLockWriteGuard, mpsc},
+    sync::{Mutex, MutexGuard, RwLock, RwLockReadGuard, RwLockWriteGuard},
     time::Instant,
 };
 
@@ -45,7 +45,9 @@ impl Wariness {
 }
 
 pub struct Lane {
-    queue: Mutex<Queue>,
+    pub queue: Queue,
+    /// Held from taking a group until it is sent, so groups are decided in the order of writing.
+    deciding: Mutex<()>,
     /// A group that is being written holds a share, so whoever gets the whole knows that it has ended.
     writing: RwLock<()>,
     /// Hashes of the keys that those groups write.
@@ -61,8 +63,8 @@ pub struct Lane {
 /// One committer's place in its lane. Dropping it gives the place up.
 pub struct Turn<'a> {
     lane: &'a Lane,
-    /// Held from taking a group until it is sent, so groups are decided in the order of writing.
-    queue: Option<MutexGuard<'a, Queue>>,
+    /// Present while it may take jobs from the queue.
+    deciding: Option<MutexGuard<'a, ()>>,
     /// Present once it may write.
     held: Option<Either<RwLockReadGuard<'a, ()>, RwLockWriteGuard<'a, ()>>>,
     /// The lane's precautions when the turn was asked for. A brief one would lapse in the waiting.
@@ -73,11 +75,12 @@ pub struct Turn<'a> {
 }
 
 impl Lane {
-    pub fn new(queue: mpsc::Receiver<Job>, is_for_imports: bool) -> Self {
+    pub fn new(capacity: usize, is_for_imports: bool) -> Self {
         let (careful, locking) = (Wariness::new(), Wariness::new());
-        let (writing, written, hasher) = Default::default();
+        let (deciding, writing, written, hasher) = Default::default();
         Self {
-            queue: Queue::new(queue).into(),
+            queue: Queue::new(capacity),
+            deciding,
             writing,
             written,
             hasher,
@@ -88,10 +91,9 @@ impl Lane {
     }
 
     /// Waits for the next job. It may be cancelled without losing one.
-    pub async fn next(&self) -> Option<(Job, Turn<'_>)> {
-        let mut queue = self.queue.lock().await;
-        let job = queue.next().await?;
-        Some((job, self.turn(Some(queue))))
+    pub async fn next(&self) -> (Job, Turn<'_>) {
+        let deciding = self.deciding.lock().await;
+        (self.queue.next().await, self.turn(Some(deciding)))
     }
 
     /// A turn for jobs that have already left the queue. They have no place in the order of
@@ -102,9 +104,9 @@ impl Lane {
         turn
     }
 
-    fn turn<'a>(&'a self, queue: Option<MutexGuard<'a, Queue>>) -> Turn<'a> {
+    fn turn<'a>(&'a self, deciding: Option<MutexGuard<'a, ()>>) -> Turn<'a> {
         let (was_careful, was_locking) = (self.careful.holds(), self.locking.holds());
-        Turn { lane: self, queue, held: None, was_careful, was_locking, written: Vec::new() }
+        Turn { lane: self, deciding, held: None, was_careful, was_locking, written: Vec::new() }
     }
 
     /// A share, if what is being written is known to have none of `keys`.
@@ -119,7 +121,7 @@ impl Lane {
     }
 }
 
-impl Turn<'_> {
+impl<'a> Turn<'a> {
     pub fn is_careful(&self) -> bool {
         self.was_careful || self.lane.careful.holds()
     }
@@ -131,7 +133,7 @@ impl Turn<'_> {
     /// Another job for this group: one that is waiting or, if `may_wait`, one that arrives while the
     /// group before is still being written.
     pub async fn another_job(&mut self, may_wait: bool) -> Option<Job> {
-        let queue = self.queue.as_mut()?;
+        let queue = self.queue()?;
         match queue.waiting() {
             Some(job) => Some(job),
             None if !may_wait || self.held.is_some() => None,
@@ -141,14 +143,14 @@ impl Turn<'_> {
                     self.held = Some(Either::Left(whole.downgrade()));
                     queue.waiting()
                 }
-                job = queue.next() => job,
+                job = queue.next() => Some(job),
             },
         }
     }
 
     /// The lane's queue, unless this is a later turn.
-    pub fn queue(&mut self) -> Option<&mut Queue> {
-        self.queue.as_deref_mut()
+    pub fn queue(&self) -> Option<&'a Queue> {
+        self.deciding.is_some().then_some(&self.lane.queue)
     }
 
     /// Waits until the group before has been written.
@@ -177,7 +179,7 @@ impl Turn<'_> {
         self.wait().await;
         self.written = written;
         lane.written.lock().extend(&self.written);
-        self.queue = None;
+        self.deciding = None;
     }
 }
 

@@ -20,7 +20,7 @@ use std::{
 
 use stockade_core::{OwnerId, Request, RequestId};
 use tokio::{
-    sync::{mpsc, oneshot},
+    sync::{Semaphore, oneshot},
     task::JoinSet,
 };
 use tracing::Span;
@@ -37,11 +37,9 @@ use crate::{
     wire::{Failure, Render, Result},
 };
 
-/// The lanes that take only imports, so that no order waits behind one.
+/// The lanes that take only background writes, such as an import's, so that no order waits behind one.
 const IMPORT_LANES: usize = 2;
 const IMPORT_QUEUE: usize = 16;
-/// The `biz_type` that marks a write as part of an import.
-const IMPORT: &str = "import";
 
 /// Told of each commit before its callers are.
 pub type AfterCommit = Box<dyn Fn(&Commit) + Send + Sync>;
@@ -49,8 +47,9 @@ pub type AfterCommit = Box<dyn Fn(&Commit) + Send + Sync>;
 /// A request, and what its answer needs.
 pub struct Submission {
     pub request: Request,
-    /// The bytes of the request as it was sent.
+    /// The bytes of the request as it was sent. It is raised if the work turns out to be larger.
     pub size: usize,
+    pub is_background: bool,
     pub fingerprint: u64,
     pub render: Render,
     pub span: Span,
@@ -64,7 +63,7 @@ pub struct Answered {
 struct Job {
     submission: Submission,
     /// The sweeper's commands are harmless to repeat, so those that change nothing are not stored.
-    is_remembered: bool,
+    is_sweep: bool,
     /// How often its records have contradicted each other.
     torn_count: u8,
     /// Whether it has held up a group for a reason that could not be found.
@@ -73,12 +72,9 @@ struct Job {
 }
 
 impl Job {
-    fn new(
-        submission: Submission,
-        is_remembered: bool,
-    ) -> (Self, oneshot::Receiver<Result<Answered>>) {
+    fn new(submission: Submission, is_sweep: bool) -> (Self, oneshot::Receiver<Result<Answered>>) {
         let (reply, answer) = oneshot::channel();
-        (Self { submission, is_remembered, torn_count: 0, has_stalled: false, reply }, answer)
+        (Self { submission, is_sweep, torn_count: 0, has_stalled: false, reply }, answer)
     }
 
     fn id(&self) -> (&RequestId, &OwnerId) {
@@ -95,13 +91,15 @@ struct Shared {
     after_commit: AfterCommit,
     /// How many committers of orders are at work.
     busy_count: AtomicUsize,
+    /// Held by a job that alone is more than a group may be, so that a replica has one at a time.
+    oversize: Semaphore,
 }
 
 pub struct Authority {
     shared: Arc<Shared>,
     /// One owner's writes share a lane, so a replica's lanes never contend for an item.
-    queues: Vec<mpsc::Sender<Job>>,
-    import_queues: Vec<mpsc::Sender<Job>>,
+    lanes: Vec<Arc<Lane>>,
+    import_lanes: Vec<Arc<Lane>>,
     import_turn: AtomicUsize,
     hasher: foldhash::fast::RandomState,
 }
@@ -126,18 +124,18 @@ impl Authority {
             recent,
             after_commit,
             busy_count: AtomicUsize::new(0),
+            oversize: Semaphore::new(1),
         });
         let mut start = |capacity, is_for_imports| {
-            let (sender, queue) = mpsc::channel(capacity);
-            let lane = Arc::new(Lane::new(queue, is_for_imports));
+            let lane = Arc::new(Lane::new(capacity, is_for_imports));
             for _ in 0..if is_for_imports { 1 } else { COMMITTERS_A_LANE } {
                 tasks.spawn(Committer::new(shared.clone(), lane.clone()).run());
             }
-            sender
+            lane
         };
         Self {
-            queues: (0..tuning.write_lanes).map(|_| start(tuning.write_queue, false)).collect(),
-            import_queues: (0..IMPORT_LANES).map(|_| start(IMPORT_QUEUE, true)).collect(),
+            lanes: (0..tuning.write_lanes).map(|_| start(tuning.write_queue, false)).collect(),
+            import_lanes: (0..IMPORT_LANES).map(|_| start(IMPORT_QUEUE, true)).collect(),
             import_turn: AtomicUsize::new(0),
             shared,
             hasher: foldhash::fast::RandomState::default(),
@@ -153,20 +151,20 @@ impl Authority {
         }
     }
 
-    fn queue_for(&self, Request { origin, .. }: &Request) -> &mpsc::Sender<Job> {
-        if origin.biz_type.as_str() == IMPORT {
-            return &self.import_queues[self.import_turn.fetch_add(1, Relaxed) % IMPORT_LANES];
+    fn lane_for(&self, Submission { request, is_background, .. }: &Submission) -> &Lane {
+        if *is_background {
+            return &self.import_lanes[self.import_turn.fetch_add(1, Relaxed) % IMPORT_LANES];
         }
-        let hash = self.hasher.hash_one(&origin.owner_id) % self.queues.len() as u64;
-        &self.queues[usize::try_from(hash).unwrap_or(0)]
+        let hash = self.hasher.hash_one(&request.origin.owner_id) % self.lanes.len() as u64;
+        &self.lanes[usize::try_from(hash).unwrap_or(0)]
     }
 
     /// Answers after the durable commit. Dropping the future withdraws a write that is still queued,
     /// and never cancels a commit.
     pub fn submit(&self, submission: Submission) -> impl Future<Output = Result<Answered>> + use<> {
-        let queue = self.queue_for(&submission.request);
-        let (job, answer) = Job::new(submission, true);
-        let is_queued = queue.try_send(job).is_ok();
+        let lane = self.lane_for(&submission);
+        let (job, answer) = Job::new(submission, false);
+        let is_queued = lane.queue.push(job);
         async move {
             if !is_queued {
                 return Err(Failure::overloaded("writes"));
@@ -175,19 +173,18 @@ impl Authority {
         }
     }
 
-    /// Queues a command of the sweeper's, waiting for room rather than being turned away.
-    async fn enqueue_own(&self, request: Request) -> oneshot::Receiver<Result<Answered>> {
-        let queue = self.queue_for(&request);
+    /// Queues a command of the sweeper's, if there is room. `size` is that of the record that is due.
+    fn sweep(&self, request: Request, size: usize) -> Option<oneshot::Receiver<Result<Answered>>> {
         let submission = Submission {
             request,
-            size: 0,
+            size,
+            is_background: false,
             fingerprint: 0,
             render: |_, _| Vec::new(),
             span: Span::none(),
         };
-        let (job, answer) = Job::new(submission, false);
-        // If the committer is gone, so is the job, which is how the receiver learns of it.
-        let _ = queue.send(job).await;
-        answer
+        let lane = self.lane_for(&submission);
+        let (job, answer) = Job::new(submission, true);
+        lane.queue.push(job).then_some(answer)
     }
 }

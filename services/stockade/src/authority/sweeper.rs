@@ -1,18 +1,21 @@
-//! Finds reservations and batches whose time has come, and sends their expiry through the committer.
-//! Every replica runs one: an expiry that another has already performed does nothing.
+//! Finds reservations and items that are due, and sends their expiry or eviction through the committer.
+//! Every replica runs one: what another has already done is not done again.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use foldhash::HashMap;
-use futures_util::future::join_all;
 use stockade_core::{
     Command, Key, Kind, Label, Origin, Request, RequestId,
-    rules::{Expire, ExpireBatches},
+    rules::{Expire, SweepItem},
 };
 use tokio::{
     sync::oneshot::{self, error::TryRecvError},
-    time::timeout,
+    time::timeout_at,
 };
+use tonic::{Code, Status};
 
 use super::{Answered, Authority};
 use crate::{
@@ -23,17 +26,34 @@ use crate::{
 
 const BATCH: usize = 512;
 const PAUSE: Duration = Duration::from_millis(200);
+/// An item that was due may be due again at once, for the next step of an eviction.
+const PAUSE_BETWEEN_STEPS: Duration = Duration::from_millis(20);
+/// How long a record that cannot be swept is left alone, so that it holds up no others.
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(5);
+/// A reservation whose items were too large to expire at once gives back this many lines at a time.
+const LINES_A_STEP: usize = 4;
 
 pub struct Sweeper {
     store: Arc<Store>,
     authority: Arc<Authority>,
-    /// Expiries that are still waiting, as for a locked row. They hold up no others.
+    /// Commands that are still waiting, as for a locked row. They hold up no others.
     waiting: HashMap<Key, oneshot::Receiver<wire::Result<Answered>>>,
+    /// The records that have failed lately, and when each is next tried.
+    failed: HashMap<Key, Instant>,
 }
 
 impl Sweeper {
     pub fn new(store: Arc<Store>, authority: Arc<Authority>) -> Self {
-        Self { store, authority, waiting: HashMap::default() }
+        Self { store, authority, waiting: HashMap::default(), failed: HashMap::default() }
+    }
+
+    /// Notes how a command ended, and says whether it ended well.
+    fn note(&mut self, key: Key, result: wire::Result<Answered>) -> bool {
+        let Err(failure) = result else { return true };
+        if Status::from(failure).code() != Code::Unavailable {
+            self.failed.insert(key, Instant::now() + PAUSE_AFTER_FAILURE);
+        }
+        false
     }
 }
 
@@ -41,28 +61,53 @@ impl Periodic for Sweeper {
     const NAME: &'static str = "sweeper";
 
     async fn round(&mut self) -> anyhow::Result<Duration> {
-        self.waiting.retain(|_, answer| matches!(answer.try_recv(), Err(TryRecvError::Empty)));
-        let limit = BATCH + self.waiting.len();
-        let mut due = self.store.background.lease().await?.due(limit.try_into()?).await?;
-        due.retain(|key| !self.waiting.contains_key(key));
-        let mut answers = Vec::with_capacity(due.len());
-        for key in &due {
-            answers.push(self.authority.enqueue_own(request(key)).await);
+        for (key, mut answer) in std::mem::take(&mut self.waiting) {
+            match answer.try_recv() {
+                Ok(result) => _ = self.note(key, result),
+                Err(TryRecvError::Empty) => _ = self.waiting.insert(key, answer),
+                Err(TryRecvError::Closed) => {}
+            }
         }
-        let done = timeout(PAUSE, join_all(&mut answers)).await.unwrap_or_default();
-        let is_backlog =
-            due.len() >= BATCH && done.iter().all(|answer| matches!(answer, Ok(Ok(_))));
-        self.waiting
-            .extend(due.into_iter().zip(answers).filter(|(_, answer)| !answer.is_terminated()));
-        Ok(if is_backlog { Duration::ZERO } else { jittered(PAUSE) })
+        let now = Instant::now();
+        self.failed.retain(|_, next_try| now < *next_try + Duration::from_mins(1));
+        let resting = self.failed.iter().filter(|(_, next_try)| now < **next_try);
+        let skipped: Vec<_> = self.waiting.keys().chain(resting.map(|(key, _)| key)).collect();
+        let due = self.store.background.lease().await?.due(BATCH.try_into()?, &skipped).await?;
+
+        let queued = due.into_iter().filter_map(|(key, size)| {
+            let request = request(&key, self.failed.contains_key(&key).then_some(LINES_A_STEP));
+            Some((key, self.authority.sweep(request, size)?))
+        });
+        let queued: Vec<_> = queued.collect();
+        let is_stepwise = |key: &Key| key.kind == Kind::Item || self.failed.contains_key(key);
+        let mut pause = if queued.len() >= BATCH / 2 {
+            Duration::ZERO
+        } else if queued.iter().map(|(key, _)| key).chain(self.waiting.keys()).any(is_stepwise) {
+            PAUSE_BETWEEN_STEPS
+        } else {
+            PAUSE
+        };
+        let deadline = tokio::time::Instant::now() + PAUSE;
+        for (key, mut answer) in queued {
+            match timeout_at(deadline, &mut answer).await {
+                Ok(result) => {
+                    if !result.is_ok_and(|result| self.note(key, result)) {
+                        pause = PAUSE;
+                    }
+                }
+                Err(_) => _ = self.waiting.insert(key, answer),
+            }
+        }
+        Ok(jittered(pause))
     }
 }
 
-fn request(key: &Key) -> Request {
+fn request(key: &Key, most_lines: Option<usize>) -> Request {
     let command: Command = match key.kind {
-        Kind::Reservation => Expire { reservation_id: key.reservation_id() }.into(),
-        _ => ExpireBatches { warehouse_id: key.warehouse_id.clone(), sku_id: key.sku_id.clone() }
-            .into(),
+        Kind::Reservation => Expire { reservation_id: key.reservation_id(), most_lines }.into(),
+        _ => {
+            SweepItem { warehouse_id: key.warehouse_id.clone(), sku_id: key.sku_id.clone() }.into()
+        }
     };
     let origin = Origin {
         owner_id: key.owner_id.clone(),

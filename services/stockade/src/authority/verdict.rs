@@ -17,7 +17,11 @@ const REPLAY_MARK_BYTES: usize = 16;
 pub enum Verdict {
     Pending,
     /// To be stored with its changes, and sent once that is committed.
-    Decided(Answer, Vec<Change>),
+    Decided {
+        answer: Answer,
+        changes: Vec<Change>,
+        has_effect: bool,
+    },
     Replayed(Answer),
     /// An error that is not stored.
     Failed(Failure),
@@ -27,6 +31,10 @@ pub enum Verdict {
     Torn,
     /// It needs a row that another transaction is holding.
     Blocked,
+    /// Its group was more work than one commit should be, so it goes back into a smaller one.
+    Deferred,
+    /// It is very large, and has to wait for another that is.
+    Oversize,
 }
 
 impl Verdict {
@@ -52,7 +60,22 @@ impl Verdict {
         };
         let warehouse_id = (&warehouse_id).into();
         let answer = Answer { fingerprint: *fingerprint, is_refusal, warehouse_id, body };
-        (Self::Decided(answer, std::mem::take(&mut effects.changes)), effects)
+        let changes = std::mem::take(&mut effects.changes);
+        (Self::Decided { answer, changes, has_effect: !effects.records.is_empty() }, effects)
+    }
+
+    /// The verdict on a job that was applied so long ago that its answer is gone.
+    pub fn on_applied(job: &Job) -> Self {
+        let id = &job.submission.request.origin.request_id;
+        let message = format!(
+            "a write with request_id {id} has been applied, and its answer is no longer kept: read what it did, or use a new request_id for a new write"
+        );
+        Self::Failed(Failure::new(ErrorReason::RequestAlreadyApplied, message))
+    }
+
+    /// Whether a caller will be told of what an earlier commit did.
+    pub fn reveals_earlier(&self) -> bool {
+        matches!(self, Self::Replayed(_) | Self::Failed(_))
     }
 
     /// The verdict on a job whose `request_id` already has an answer.

@@ -9,7 +9,7 @@ use stockade_core::{Key, Kind, Record, Time, Version};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::{
-    store::records::{ReadPoint, Snapshot},
+    store::records::{Parsed, ReadPoint, Snapshot},
     wire::messages,
 };
 
@@ -43,8 +43,7 @@ pub struct Entry {
     /// The history that it was read from. It means nothing in any other.
     pub generation: i64,
     pub version: Version,
-    /// It includes every write acknowledged before this. Age counts from here, never from when the
-    /// entry was stored, so a slow fill cannot pass for fresh.
+    /// When it was read. It ranks two entries of one version, and freshness never rests on it.
     pub read_time: Time,
     pub content: Content,
 }
@@ -103,12 +102,17 @@ impl Entry {
         }
     }
 
-    /// The entries for the `keys` that `snapshot` was read with.
-    pub(crate) fn all_of(keys: &[Key], snapshot: &Snapshot, written_by: &Bytes) -> Vec<Self> {
-        let records = keys.iter().zip(&snapshot.records);
-        records
-            .map(|(key, record)| Self::of(key, record.as_ref(), snapshot.point, written_by))
-            .collect()
+    /// The entries for the first of the `keys` that `snapshot` was read with.
+    pub(crate) fn all_of(
+        keys: &[Key],
+        snapshot: Snapshot,
+        written_by: &Bytes,
+    ) -> Vec<Parsed<Self>> {
+        let Snapshot { point, records, .. } = snapshot;
+        let entry = |(key, record): (_, Parsed<Option<Record>>)| {
+            Ok(Self::of(key, record?.as_ref(), point, written_by))
+        };
+        keys.iter().zip(records).map(entry).collect()
     }
 
     pub(crate) fn shows_the_same(&self, other: &Self) -> bool {

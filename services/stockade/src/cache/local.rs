@@ -14,7 +14,7 @@ use std::{
 
 use moka::sync::Cache;
 use parking_lot::Mutex;
-use stockade_core::{Key, Time, Version};
+use stockade_core::{Key, Version};
 
 use super::{
     Entry,
@@ -23,7 +23,10 @@ use super::{
 use crate::{
     feed::News,
     metrics::Metrics,
-    store::outbox::{Action, FeedEntry},
+    store::{
+        Uptime,
+        outbox::{Action, FeedEntry},
+    },
 };
 
 /// What an entry weighs beside its content: its key, its bookkeeping and moka's.
@@ -33,6 +36,8 @@ struct Slot {
     entry: Entry,
     /// The start of the follower under which it was admitted.
     epoch: u64,
+    /// When this replica asked the primary for it; never, if it came from elsewhere.
+    read: Uptime,
     is_vouched: bool,
     hits: AtomicU32,
 }
@@ -41,7 +46,7 @@ struct Slot {
 #[derive(Clone)]
 pub struct Copy {
     slot: Arc<Slot>,
-    pub as_of: Time,
+    pub as_of: Uptime,
 }
 
 impl Copy {
@@ -49,7 +54,7 @@ impl Copy {
         &self.slot.entry
     }
 
-    /// Whether its freshness rests on the follower, and not only on its read time.
+    /// Whether its freshness rests on the follower, and not only on when it was read.
     pub fn is_vouched(&self) -> bool {
         self.slot.is_vouched
     }
@@ -81,7 +86,7 @@ impl Local {
             slots,
             window: Mutex::default(),
             epoch: AtomicU64::new(0),
-            complete_to: AtomicI64::new(0),
+            complete_to: AtomicI64::new(Uptime::NEVER.0),
             metrics,
         }
     }
@@ -90,7 +95,7 @@ impl Local {
     pub fn peek(&self, key: &Key) -> Option<Copy> {
         let epoch = self.epoch.load(SeqCst);
         // The time comes first: the follower moves it only after removing what is outdated by then.
-        let complete_to = Time(self.complete_to.load(SeqCst));
+        let complete_to = Uptime(self.complete_to.load(SeqCst));
         let slot = self.slots.get(key)?;
         // The time of one start of the follower says nothing of an entry from another.
         (slot.epoch == epoch && self.epoch.load(SeqCst) == epoch).then(|| copy(slot, complete_to))
@@ -112,23 +117,27 @@ impl Local {
 
     /// Keeps the entry unless something newer is known. Returns it either way, with its true
     /// freshness, and says whether it is of the generation being followed.
-    pub fn admit(&self, key: &Key, entry: Entry) -> (Copy, bool) {
+    ///
+    /// `read` is when this replica asked the primary for it. The time in an entry is by another
+    /// machine's clock, so one from Redis or the standby is fresh only as far as the follower vouches.
+    pub fn admit(&self, key: &Key, entry: Entry, read: Uptime) -> (Copy, bool) {
         let window = self.window.lock();
         let (judgement, held) = (window.judge(key, &entry), self.peek(key).map(|copy| copy.slot));
         let hits = AtomicU32::new(held.as_ref().map_or(1, |held| held.hits.load(Relaxed)));
         let is_vouched = judgement == Judgement::Current;
-        let slot = Arc::new(Slot { entry, epoch: self.epoch.load(SeqCst), is_vouched, hits });
-        let rank = |slot: &Slot| (slot.entry.version, slot.is_vouched, slot.entry.read_time);
+        let slot = Arc::new(Slot { entry, epoch: self.epoch.load(SeqCst), read, is_vouched, hits });
+        let rank = |slot: &Slot| (slot.entry.version, slot.is_vouched, slot.read);
         match (judgement, held) {
             (Judgement::Foreign, _) => {}
             (Judgement::Outdated, _) => self.count_refusal("older"),
             (_, Some(held)) if held.entry.version > slot.entry.version => {
                 self.count_refusal("older");
             }
+            (Judgement::Unknown, _) if read == Uptime::NEVER => {}
             (_, Some(held)) if rank(&held) >= rank(&slot) => {}
             _ => self.slots.insert(key.clone(), slot.clone()),
         }
-        (copy(slot, Time(self.complete_to.load(SeqCst))), judgement != Judgement::Foreign)
+        (copy(slot, Uptime(self.complete_to.load(SeqCst))), judgement != Judgement::Foreign)
     }
 
     fn count_refusal(&self, why: &str) {
@@ -156,7 +165,7 @@ impl Local {
         let mut window = self.window.lock();
         match *news {
             News::Restart { generation, step, time } => {
-                self.complete_to.store(0, SeqCst);
+                self.complete_to.store(Uptime::NEVER.0, SeqCst);
                 self.epoch.fetch_add(1, SeqCst);
                 self.slots.invalidate_all();
                 window.restart(generation, step, time);
@@ -209,7 +218,6 @@ impl Local {
     }
 }
 
-fn copy(slot: Arc<Slot>, complete_to: Time) -> Copy {
-    let read_time = slot.entry.read_time;
-    Copy { as_of: if slot.is_vouched { read_time.max(complete_to) } else { read_time }, slot }
+fn copy(slot: Arc<Slot>, complete_to: Uptime) -> Copy {
+    Copy { as_of: if slot.is_vouched { slot.read.max(complete_to) } else { slot.read }, slot }
 }

@@ -3,9 +3,10 @@
 use std::hash::BuildHasher;
 
 use foldhash::HashMap;
-use stockade_core::{Key, Time, Version};
+use stockade_core::{Key, Version};
 
 use super::Entry;
+use crate::store::Uptime;
 
 /// The window holds between this many keys and twice as many.
 const HALF: usize = 200_000;
@@ -23,7 +24,7 @@ struct Mark {
 pub enum Judgement {
     /// Nothing has changed it since it was read, as far as the feed has been followed.
     Current,
-    /// It was read before the window starts, so it is only as fresh as its read time.
+    /// It was read before the window starts, so the feed cannot vouch for it.
     Unknown,
     /// There is a newer version.
     Outdated,
@@ -49,13 +50,13 @@ pub struct Window {
     /// This replica's own writes that the feed had not brought when the follower last started. They
     /// may have been lost in a failover, so they count only until the feed is complete to `restarted`.
     inherited: HashMap<u64, Version>,
-    restarted: Time,
+    restarted: Uptime,
     hasher: foldhash::quality::RandomState,
 }
 
 impl Window {
     /// Starts again after `step` of `generation`.
-    pub fn restart(&mut self, generation: i64, step: i64, now: Time) {
+    pub fn restart(&mut self, generation: i64, step: i64, now: Uptime) {
         let marks = self.older.drain().chain(self.newer.drain());
         let unfollowed = marks.filter(|(_, mark)| mark.known > mark.followed);
         self.inherited.extend(unfollowed.map(|(hash, mark)| (hash, mark.known)));
@@ -64,7 +65,7 @@ impl Window {
     }
 
     /// Notes that every write acknowledged before `time` has been noted.
-    pub fn complete_to(&mut self, time: Time) {
+    pub fn complete_to(&mut self, time: Uptime) {
         if time >= self.restarted {
             self.inherited = HashMap::default();
         }
@@ -122,7 +123,7 @@ impl Window {
 
 #[cfg(test)]
 mod tests {
-    use stockade_core::{OwnerId, SkuId};
+    use stockade_core::{OwnerId, SkuId, Time};
 
     use super::{Judgement::*, *};
     use crate::cache::Content;
@@ -133,7 +134,7 @@ mod tests {
 
     fn window() -> Window {
         let mut window = Window::default();
-        window.restart(7, 10, Time(1));
+        window.restart(7, 10, Uptime(1));
         window
     }
 
@@ -168,13 +169,13 @@ mod tests {
         let mut window = window();
         window.note(&key(0), 105, false);
         window.note(&key(1), 105, true);
-        window.restart(8, 20, Time(50));
-        window.complete_to(Time(49));
+        window.restart(8, 20, Uptime(50));
+        window.complete_to(Uptime(49));
         assert_eq!(
             [0, 1].map(|number| window.judge(&key(number), &entry(8, 20, 104))),
             [Outdated, Current]
         );
-        window.complete_to(Time(50));
+        window.complete_to(Uptime(50));
         assert_eq!(window.judge(&key(0), &entry(8, 20, 104)), Current);
     }
 

@@ -21,8 +21,8 @@ use crate::{
     feed::Progress,
     periodic::repeat,
     settings::Tuning,
-    store::{self, Pool},
-    wire::Failure,
+    store::{self, Pool, Uptime, records::Parsed},
+    wire::{self, Failure},
 };
 
 const REDIS_WORKERS: usize = 2;
@@ -116,7 +116,7 @@ impl Loader {
 
     /// Admits an entry that is not from the primary, which counts only in the generation being followed.
     fn admit_copy(&self, key: &Key, entry: Entry) -> Option<Copy> {
-        let (copy, is_ours) = self.tiers.local.admit(key, entry);
+        let (copy, is_ours) = self.tiers.local.admit(key, entry, Uptime::NEVER);
         is_ours.then_some(copy)
     }
 
@@ -131,9 +131,14 @@ impl Loader {
             }
             match self.read_primary(&batch.keys).await {
                 Ok(copies) => {
-                    self.copy_to_redis(batch.keys.iter().zip(&copies));
-                    let outcomes =
-                        copies.iter().map(|copy| Outcome::Copy(copy, Source::Primary, ""));
+                    let read = batch.keys.iter().zip(&copies);
+                    self.copy_to_redis(
+                        read.filter_map(|(key, copy)| Some((key, copy.as_ref().ok()?))),
+                    );
+                    let outcomes = copies.iter().map(|copy| match copy {
+                        Ok(copy) => Outcome::Copy(copy, Source::Primary, ""),
+                        Err(failure) => Outcome::Failed(failure),
+                    });
                     self.waiting.pass_on(self.waiting.settle(batch, outcomes));
                 }
                 Err(failure) => {
@@ -145,21 +150,32 @@ impl Loader {
         }
     }
 
-    async fn read(&self, pool: &Pool, source: &str, keys: &[Key]) -> store::Result<Vec<Entry>> {
+    /// The entries for the first of `keys`, and the time before which they include every write.
+    async fn read(
+        &self,
+        pool: &Pool,
+        source: &str,
+        keys: &[Key],
+    ) -> store::Result<(Vec<Parsed<Entry>>, Uptime)> {
         let snapshot = pool.lease().await?.snapshot(keys).await?;
-        self.tiers.metrics.loads.with_label_values(&[source]).inc_by(keys.len() as u64);
-        Ok(Entry::all_of(keys, &snapshot, &self.written_by))
+        self.tiers.metrics.loads.with_label_values(&[source]).inc_by(snapshot.records.len() as u64);
+        let as_of = snapshot.as_of;
+        Ok((Entry::all_of(keys, snapshot, &self.written_by), as_of))
     }
 
-    async fn read_primary(&self, keys: &[Key]) -> Result<Vec<Copy>, Failure> {
+    async fn read_primary(&self, keys: &[Key]) -> wire::Result<Vec<wire::Result<Copy>>> {
         let Tiers { store, controls, local, .. } = &self.tiers;
         if controls.forbids_primary_loads(store.clock.now()) {
             let message =
                 "no cache has this, and an operator has forbidden display loads from the primary";
             return Err(Failure::new(ErrorReason::PrimaryUnavailable, message));
         }
-        let entries = self.read(&store.loads, "primary", keys).await?;
-        Ok(keys.iter().zip(entries).map(|(key, entry)| local.admit(key, entry).0).collect())
+        let (entries, read) = self.read(&store.loads, "primary", keys).await?;
+        Ok(keys
+            .iter()
+            .zip(entries)
+            .map(|(key, entry)| Ok(local.admit(key, entry?, read).0))
+            .collect())
     }
 
     async fn try_standby(&self, standby: &Pool, batch: Batch) -> Batch {
@@ -171,7 +187,7 @@ impl Loader {
                 .map_err(|_| self.standby.set_unavailable()),
         };
         let entries = match read {
-            Ok(entries) => entries,
+            Ok((entries, _)) => entries,
             Err(reason) => {
                 return self
                     .waiting
@@ -182,7 +198,7 @@ impl Loader {
             .keys
             .iter()
             .zip(entries)
-            .map(|(key, entry)| self.admit_copy(key, entry))
+            .map(|(key, entry)| self.admit_copy(key, entry.ok()?))
             .collect();
         let current =
             batch.keys.iter().zip(&copies).filter_map(|(key, copy)| Some((key, copy.as_ref()?)));

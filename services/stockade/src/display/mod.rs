@@ -22,7 +22,7 @@ use crate::{
     cache::{Copy, Local, Redis},
     metrics::Metrics,
     settings::Tuning,
-    store::Store,
+    store::{Store, Uptime},
     wire::{Failure, Result},
 };
 
@@ -38,6 +38,7 @@ pub struct Shown {
     pub source: Source,
     /// Why no faster tier answered; empty for the local tier.
     pub fallback_reason: &'static str,
+    pub as_of_time: Time,
     pub logical_expire_time: Time,
     pub is_stale: bool,
 }
@@ -117,11 +118,14 @@ impl Display {
 
     /// Answers from the local tier, or starts or joins a load. [`Display::finish`] waits for that.
     pub fn look_up(&self, key: &Key, want: Want) -> Result<Lookup> {
-        let (class, now) = (self.class(key), self.tiers.store.clock.now());
+        let (class, now) = (self.class(key), self.tiers.store.clock.uptime());
         let primary_only = if want.max_staleness == Some(Duration::ZERO) {
             Some("max_staleness")
         } else {
-            self.tiers.controls.bypasses(key, now).then_some("bypass")
+            self.tiers
+                .controls
+                .bypasses(key, self.tiers.store.clock.time_at(now))
+                .then_some("bypass")
         };
         let oldest = now
             - want.max_staleness.map_or(class.stale_limit, |limit| limit.min(class.stale_limit));
@@ -131,7 +135,8 @@ impl Display {
             Some(copy) if copy.entry().version < want.min_version => "min_version",
             Some(copy) if copy.as_of < oldest => "too_stale",
             Some(copy) => {
-                let shown = show(class, Loaded { copy, source: Source::Local, reason: "" }, now);
+                let shown =
+                    self.show(class, Loaded { copy, source: Source::Local, reason: "" }, now);
                 if shown.is_stale {
                     self.refresh(key, now);
                 }
@@ -161,7 +166,7 @@ impl Display {
                 answer.await.unwrap_or_else(|_| Err(Failure::shutting_down()))?
             }
         };
-        let (class, now) = (self.class(key), self.tiers.store.clock.now());
+        let (class, now) = (self.class(key), self.tiers.store.clock.uptime());
         let version = loaded.copy.entry().version;
         if version < want.min_version {
             let message = format!(
@@ -173,11 +178,11 @@ impl Display {
         if !loaded.reason.is_empty() {
             self.tiers.metrics.fallbacks.with_label_values(&[loaded.reason]).inc();
         }
-        Ok(show(class, loaded, now))
+        Ok(self.show(class, loaded, now))
     }
 
     /// Loads the key in the background, unless it is being loaded or the local tier has it fresh.
-    pub fn refresh(&self, key: &Key, now: Time) {
+    pub fn refresh(&self, key: &Key, now: Uptime) {
         let waiter = Waiter { min_as_of: now - self.class(key).window, ..Waiter::default() };
         // Turned away, it is no loss: the next reader asks again.
         let _ = self.waiting.join(key, waiter, self.first_stage(), &self.tiers.local);
@@ -186,14 +191,15 @@ impl Display {
     fn first_stage(&self) -> Stage {
         if self.tiers.redis.is_some() { Stage::Redis } else { Stage::Database }
     }
-}
 
-fn show(class: &Class, Loaded { copy, source, reason }: Loaded, now: Time) -> Shown {
-    let logical_expire_time = copy.as_of + class.window;
-    let is_stale = now > logical_expire_time;
-    class.reads[source as usize - Source::Local as usize].inc();
-    if is_stale {
-        class.stale.inc();
+    fn show(&self, class: &Class, Loaded { copy, source, reason }: Loaded, now: Uptime) -> Shown {
+        let is_stale = now > copy.as_of + class.window;
+        class.reads[source as usize - Source::Local as usize].inc();
+        if is_stale {
+            class.stale.inc();
+        }
+        let as_of_time = self.tiers.store.clock.time_at(copy.as_of);
+        let logical_expire_time = as_of_time + class.window;
+        Shown { copy, source, fallback_reason: reason, as_of_time, logical_expire_time, is_stale }
     }
-    Shown { copy, source, fallback_reason: reason, logical_expire_time, is_stale }
 }

@@ -6,11 +6,12 @@ use std::collections::VecDeque;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use stockade_api::v1::Source;
-use stockade_core::{Key, Time, Version};
+use stockade_core::{Key, Version};
 use tokio::sync::{Notify, oneshot};
 
 use crate::{
     cache::{Copy, Local},
+    store::Uptime,
     wire::{Failure, Result},
 };
 
@@ -32,9 +33,9 @@ pub struct Loaded {
 #[derive(Default)]
 pub struct Waiter {
     pub min_version: Version,
-    pub min_as_of: Time,
+    pub min_as_of: Uptime,
     /// The oldest that will do if the primary fails.
-    pub last_resort_as_of: Time,
+    pub last_resort_as_of: Uptime,
     /// What a tier gave that is too old to be fresh, and good enough as a last resort.
     pub last_resort: Option<(Copy, Source)>,
     pub is_primary_only: bool,
@@ -76,7 +77,7 @@ impl Waiter {
 pub enum Outcome<'a> {
     /// It answers the waiters who accept it; for the others, the tier was behind for this reason.
     Copy(&'a Copy, Source, &'static str),
-    /// The tier had nothing, for this reason.
+    /// The tier had nothing, for this reason; an empty one leaves the waiters' reasons as they are.
     Miss(&'static str),
     Failed(&'a Failure),
 }
@@ -152,13 +153,15 @@ impl Waiting {
         }
     }
 
-    /// Answers whom the outcomes satisfy, and returns the keys that someone still waits for.
+    /// Answers whom the outcomes satisfy, and returns the keys that someone still waits for. A load
+    /// of large items has outcomes for only the first keys.
     pub fn settle<'a>(
         &self,
         batch: Batch,
         outcomes: impl IntoIterator<Item = Outcome<'a>>,
     ) -> Batch {
         let (mut left, mut answered) = (Batch::default(), Vec::with_capacity(batch.keys.len()));
+        let outcomes = outcomes.into_iter().chain(std::iter::repeat_with(|| Outcome::Miss("")));
         let mut state = self.state.lock();
         for ((key, early), outcome) in batch.keys.into_iter().zip(batch.early).zip(outcomes) {
             let mut kept = Vec::new();

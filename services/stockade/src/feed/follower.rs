@@ -8,7 +8,12 @@ use tokio::sync::watch;
 use crate::{
     metrics::Metrics,
     periodic::Periodic,
-    store::{Error, Lease, Result, Store, feed::Point, outbox::FeedEntry},
+    store::{
+        Error, Lease, Result, Store, Uptime,
+        feed::{Head, Point},
+        outbox::FeedEntry,
+    },
+    trouble::Trouble,
 };
 
 /// The pause between rounds, which is most of the lag from a commit to another replica.
@@ -23,14 +28,14 @@ pub enum News<'a> {
     Restart {
         generation: i64,
         step: i64,
-        time: Time,
+        time: Uptime,
     },
     Step {
         step: i64,
         entries: &'a [FeedEntry],
     },
     /// Every write acknowledged before this time has been told.
-    CompleteTo(Time),
+    CompleteTo(Uptime),
 }
 
 /// How far the follower has come.
@@ -42,9 +47,9 @@ pub struct Progress {
     pub generation: i64,
     pub point: Point,
     /// Every write acknowledged before this is in the feed up to `point`.
+    pub complete_to: Uptime,
+    /// The same moment, in the service's time.
     pub as_of: Time,
-    /// When a commit that the relay has not moved was made.
-    pub oldest_waiting: Option<Time>,
 }
 
 pub struct Follower {
@@ -55,6 +60,8 @@ pub struct Follower {
     published: watch::Sender<Progress>,
     /// A generation that has lost steps, and must be replaced.
     broken: Option<i64>,
+    /// The earliest call to the relay that the feed is not yet known to have caught up with.
+    awaited: Option<Head>,
 }
 
 impl Follower {
@@ -64,11 +71,14 @@ impl Follower {
         tell: Box<dyn Fn(News) + Send + Sync>,
         published: watch::Sender<Progress>,
     ) -> Self {
-        Self { store, metrics, tell, progress: Progress::default(), published, broken: None }
+        let progress = Progress::default();
+        Self { store, metrics, tell, progress, published, broken: None, awaited: None }
     }
 
     fn restart(&mut self, generation: i64, point: Point) {
-        (self.tell)(News::Restart { generation, step: point.step, time: self.store.clock.now() });
+        let time = self.store.clock.uptime();
+        (self.tell)(News::Restart { generation, step: point.step, time });
+        self.awaited = None;
         self.progress = Progress {
             generation,
             point,
@@ -116,16 +126,32 @@ impl Follower {
                 }
             }
         }
-        self.progress.as_of = self.progress.as_of.max(head.complete_time);
-        self.progress.oldest_waiting = head.oldest_waiting;
-        (self.tell)(News::CompleteTo(self.progress.as_of));
+        self.reach(head);
         Ok(())
+    }
+
+    /// Moves the watermark, now that every step up to `head` has been passed on. It rests on this
+    /// process's monotonic clock alone, so no step of any other clock can make it untrue.
+    fn reach(&mut self, head: Head) {
+        let reached = if head.is_drained {
+            self.awaited = None;
+            Some(head)
+        } else {
+            let reached = self.awaited.take_if(|awaited| head.covers(awaited));
+            self.awaited.get_or_insert(head);
+            reached
+        };
+        if let Some(Head { asked, .. }) = reached {
+            (self.progress.complete_to, self.progress.as_of) =
+                (asked, self.store.clock.time_at(asked));
+            (self.tell)(News::CompleteTo(asked));
+        }
     }
 
     fn pass_on(&mut self, point: Point, entries: &[FeedEntry]) {
         (self.tell)(News::Step { step: point.step, entries });
         self.progress.point = point;
-        let is_backfill = self.progress.as_of == Time(0);
+        let is_backfill = self.progress.complete_to == Uptime::NEVER;
         if let Some(entry) = entries.first().filter(|entry| entry.action.is_none() && !is_backfill)
         {
             let lag = self.store.clock.now().since(entry.time);
@@ -140,8 +166,9 @@ impl Periodic for Follower {
     async fn round(&mut self) -> anyhow::Result<Duration> {
         let store = self.store.clone();
         let result = async { self.follow(&mut store.feed.lease().await?).await }.await;
-        // A relay that is held up by a lock has reached the primary, but begins no following.
-        let is_blocked = matches!(result, Err(Error::Blocked));
+        // A relay that waits for a lock or a standby has reached the primary, but begins no following.
+        let is_blocked = matches!(result, Err(Error::Blocked))
+            || result.is_err() && store.troubles.holds(Trouble::StandbyLost);
         self.progress.is_connected = result.is_ok() || is_blocked && self.progress.is_connected;
         self.metrics.primary_up.set((result.is_ok() || is_blocked).into());
         self.published.send_replace(self.progress);

@@ -37,8 +37,8 @@ pub async fn explain_stock(
     request: pb::ExplainStockRequest,
 ) -> Result<pb::ExplainStockResponse> {
     let key = call.item(&request.owner_id, &request.warehouse_id, &request.sku_id)?;
-    let oldest_waiting = call.app.progress.borrow().oldest_waiting;
-    explain::explain(&call.app.tiers, &key, oldest_waiting).await
+    let progress = *call.app.progress.borrow();
+    explain::explain(&call.app.tiers, &key, progress).await
 }
 
 pub async fn list_sync_events(

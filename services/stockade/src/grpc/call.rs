@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use http::HeaderName;
 use opentelemetry::trace::TraceContextExt;
+use stockade_api::BACKGROUND_PRIORITY;
 use stockade_core::{Key, Label, OwnerId, WarehouseId};
 use tracing::{Span, field::Empty};
 use tracing_opentelemetry::OpenTelemetrySpanExt;
@@ -17,6 +18,7 @@ use crate::{
     wire::{Result, field},
 };
 
+static PRIORITY: HeaderName = HeaderName::from_static(BACKGROUND_PRIORITY.0);
 static TRACEPARENT: HeaderName = HeaderName::from_static("traceparent");
 static TRACESTATE: HeaderName = HeaderName::from_static("tracestate");
 
@@ -29,6 +31,8 @@ pub struct Call {
     pub remote: Label,
     /// The bytes of the request.
     pub size: usize,
+    /// Whether the caller has asked that this wait behind others.
+    pub is_background: bool,
 }
 
 impl Call {
@@ -74,7 +78,8 @@ impl Call {
             );
             let _ = parent.map(|parent| span.set_parent(parent));
         }
-        Self { app, caller, span, remote, size: 0 }
+        let is_background = header(&PRIORITY) == Some(BACKGROUND_PRIORITY.1);
+        Self { app, caller, span, remote, size: 0, is_background }
     }
 
     /// The trace context to store with a change.

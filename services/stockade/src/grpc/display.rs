@@ -57,7 +57,7 @@ fn put_answer(
         put_message(SUBJECT, subject, reply);
     }
     freshness.source = shown.source.into();
-    freshness.as_of_time = Some(timestamp(shown.copy.as_of));
+    freshness.as_of_time = Some(timestamp(shown.as_of_time));
     freshness.logical_expire_time = Some(timestamp(shown.logical_expire_time));
     freshness.stale = shown.is_stale;
     shown.fallback_reason.clone_into(&mut freshness.fallback_reason);

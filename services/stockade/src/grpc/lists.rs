@@ -45,7 +45,9 @@ pub async fn stock(
     };
     let paging = paging!(request)?;
     let page = primary(call).await?.items(&filter, paging.after.as_ref(), paging.size).await?;
-    let rows = page.rows.into_iter().map(|((key, item), position)| {
+    // A list that passed over a damaged item would look complete, so it fails and names the item.
+    let items = page.rows.into_iter().map(|((key, item), position)| Ok((key, item?, position)));
+    let rows = items.collect::<Result<Vec<_>>>()?.into_iter().map(|(key, item, position)| {
         let positions = filter.positions(&item).map(messages::position).collect();
         (pb::Stock { positions, ..messages::stock(&key, &item) }, position)
     });
@@ -97,6 +99,7 @@ pub async fn locks(
     let page = primary(call).await?.items(&filter, Some(&after), paging.size + 1).await?;
     let mut rows = Vec::new();
     for ((key, item), _) in &page.rows {
+        let item = item.as_ref().map_err(Clone::clone)?;
         let mut locks: Vec<_> = item
             .locks
             .iter()

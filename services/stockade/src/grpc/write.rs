@@ -35,6 +35,7 @@ pub async fn write<W: Write>(call: &Call, message: W) -> Result<Raw> {
     let answered = call.app.authority.submit(Submission {
         request,
         size: call.size,
+        is_background: call.is_background,
         fingerprint: message.fingerprint(),
         render: W::RENDER,
         span: call.span.clone(),

@@ -7,8 +7,8 @@ use stockade_core::{ChangeDetail, Counts, EventId, Item, Key, Quantity, Reservat
 
 use super::{
     Lease, Result,
+    lease::Query,
     ledger::Line,
-    pool::Query,
     types::{column, published_key},
 };
 

@@ -1,7 +1,7 @@
 //! Writes a group: one statement that guards what was read and stores what was decided.
 //! `migrations/0002_commit.sql` has the other half.
 
-use stockade_core::{Key, Kind, Record, Slot};
+use stockade_core::{Key, Kind, Record, Slot, Time};
 use uuid::Uuid;
 
 use super::{
@@ -29,6 +29,7 @@ impl Touched<'_> {
 pub struct Commit<'a> {
     /// The new stamp of every record but an item, whose stamp is its last event id.
     pub stamp: Uuid,
+    pub time: Time,
     /// In key order, which is the order of locking.
     pub records: Vec<Touched<'a>>,
     /// In the order of deciding.
@@ -54,7 +55,7 @@ impl Commit<'_> {
         self.items(&mut statement);
         self.reservations(&mut statement);
         self.documents(&mut statement);
-        answers::write(&self.requests, &mut statement);
+        answers::write(&self.requests, self.time, &mut statement);
         self.guards(&mut statement);
         ledger::write(&self.requests, &mut statement);
         holds::write(self.changed(Record::reservation), &mut statement);
@@ -97,7 +98,7 @@ impl Commit<'_> {
                 .column(|(.., counts)| counts.free().ten_thousandths())
                 .column(|(.., counts)| counts.reserved.ten_thousandths())
                 .column(|(.., counts)| counts.locked.ten_thousandths())
-                .column(|(_, item, _)| item.next_expire_time().map(At))
+                .column(|(_, item, _)| item.due_time().map(At))
                 .column(|(row, item, _)| row.slot.is_changed.then(|| JsonLines::one(*item)));
             if is_update {
                 call.column(|(row, ..)| row.seen);

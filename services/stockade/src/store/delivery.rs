@@ -5,8 +5,8 @@ use stockade_core::{EventId, Key, Time, Version};
 
 use super::{
     Lease, Result,
+    lease::Query,
     lists::{ItemFilter, ItemPosition, Page, item_position, key_conditions, rows_for},
-    pool::Query,
     types::{At, column, published_key},
 };
 
@@ -27,8 +27,6 @@ pub struct FailedDelivery {
 pub struct Shared {
     /// Everything up to this step has been offered to Redis.
     pub step: i64,
-    /// When the first step after that was made.
-    pub oldest_pending: Option<Time>,
     pub retrying: i64,
     pub dead: i64,
     pub oldest_dead: Option<Time>,
@@ -70,6 +68,7 @@ impl Lease<'_> {
     /// Takes or renews the Redis writer's lease, and moves its cursor over the steps that were
     /// `delivered`. Returns the cursor and whether any key has failed, or nothing if another
     /// replica holds the lease. The lease only saves work: two writers at once would do no harm.
+    /// One that ends too far ahead was given by a clock that has since been set back.
     ///
     /// The cursor moves even for a writer that has lost the lease. Otherwise two writers that are
     /// each slower than the lease would take it from each other for ever, and get nowhere.
@@ -81,13 +80,16 @@ impl Lease<'_> {
         let query = sqlx::query(
             "UPDATE stockade.delivery
              SET step = CASE WHEN step = $2 THEN least($3, (SELECT max(step) FROM stockade.feed)) ELSE step END,
-                 holder = CASE WHEN lease_end < now() THEN $1 ELSE holder END,
-                 lease_end = CASE WHEN holder = $1 OR lease_end < now() THEN now() + interval '2 seconds' ELSE lease_end END
-             WHERE only_row AND (holder = $1 OR lease_end < now() OR step = $2)
+                 holder = CASE WHEN is_free THEN $1 ELSE holder END,
+                 lease_end = CASE WHEN holder = $1 OR is_free THEN $4 + interval '2 seconds' ELSE lease_end END
+             FROM (SELECT lease_end NOT BETWEEN $4 AND $4 + interval '4 seconds' AS is_free
+                   FROM stockade.delivery WHERE only_row) lease
+             WHERE only_row AND (holder = $1 OR is_free OR step = $2)
              RETURNING holder = $1, step, EXISTS (SELECT FROM stockade.failed_deliveries)",
         );
         let (from, to) = delivered.unzip();
-        let row = self.all::<(bool, _, _)>(query.bind(holder).bind(from).bind(to)).await?.pop();
+        let query = query.bind(holder).bind(from).bind(to).bind(self.now());
+        let row = self.all::<(bool, _, _)>(query).await?.pop();
         Ok(row.and_then(|(is_held, step, any_failures)| is_held.then_some((step, any_failures))))
     }
 
@@ -99,8 +101,8 @@ impl Lease<'_> {
         is_retry: bool,
     ) -> Result<()> {
         let sql = "INSERT INTO stockade.failed_deliveries AS f
-                       (owner_id, warehouse_id, sku_id, version, event_id, attempts, last_error, next_attempt_time)
-                   SELECT * FROM unnest($1::text[], $2::text[], $3::text[], $4::bigint[], $5::uuid[], $6::int[],
+                       (owner_id, warehouse_id, sku_id, version, event_id, attempts, last_error, next_attempt_time, create_time)
+                   SELECT *, $10 FROM unnest($1::text[], $2::text[], $3::text[], $4::bigint[], $5::uuid[], $6::int[],
                                         $7::text[], $8::timestamptz[])
                    ON CONFLICT (owner_id, warehouse_id, sku_id) DO UPDATE
                    SET last_error = excluded.last_error,
@@ -114,7 +116,7 @@ impl Lease<'_> {
             .bind(column(failures, |failure| failure.attempts))
             .bind(column(failures, |failure| failure.last_error.as_str()))
             .bind(column(failures, |failure| failure.next_attempt_time.map(At)));
-        self.execute(query.bind(is_retry)).await
+        self.execute(query.bind(is_retry).bind(self.now())).await
     }
 
     pub async fn clear_failures(&mut self, keys: &[Key]) -> Result<()> {
@@ -127,22 +129,22 @@ impl Lease<'_> {
     /// Takes the failures whose next attempt is due, keeping other replicas off them for a while.
     pub async fn claim_retries(&mut self) -> Result<Vec<FailedDelivery>> {
         let query = sqlx::query(
-            "UPDATE stockade.failed_deliveries SET next_attempt_time = now() + interval '5 seconds'
-             WHERE ctid = ANY (ARRAY(SELECT ctid FROM stockade.failed_deliveries WHERE next_attempt_time <= now()
+            "UPDATE stockade.failed_deliveries SET next_attempt_time = $1 + interval '5 seconds'
+             WHERE ctid = ANY (ARRAY(SELECT ctid FROM stockade.failed_deliveries WHERE next_attempt_time <= $1
                                      ORDER BY next_attempt_time LIMIT 500 FOR UPDATE SKIP LOCKED))
              RETURNING *",
         );
-        self.map(query, parse).await
+        self.map(query.bind(self.now()), parse).await
     }
 
     /// Makes the selected failures due now, with their attempts reset, and returns them.
     pub async fn retry_failures(&mut self, filter: &ItemFilter) -> Result<Vec<FailedDelivery>> {
         let sql = concat!(
-            "UPDATE stockade.failed_deliveries SET next_attempt_time = now(), attempts = 0 WHERE",
+            "UPDATE stockade.failed_deliveries SET next_attempt_time = $9, attempts = 0 WHERE",
             key_conditions!(),
             "RETURNING *"
         );
-        self.map(filter.bind(sql, None), parse).await
+        self.map(filter.bind(sql, None).bind(self.now()), parse).await
     }
 
     /// `is_dead` selects dead letters or keys that are still retried.
@@ -164,22 +166,15 @@ impl Lease<'_> {
 
     pub async fn shared(&mut self) -> Result<Shared> {
         let query = sqlx::query(
-            "SELECT d.step, (SELECT stamp FROM stockade.feed WHERE step > d.step ORDER BY step LIMIT 1), f.*, d.controls
+            "SELECT d.step, f.*, d.controls
              FROM stockade.delivery d,
                   (SELECT count(next_attempt_time), count(*) - count(next_attempt_time),
                           min(create_time) FILTER (WHERE next_attempt_time IS NULL)
                    FROM stockade.failed_deliveries) f",
         );
-        let (step, pending, retrying, dead, oldest, controls) =
-            self.one::<(_, Option<At>, _, _, Option<At>, _)>(query).await?;
-        Ok(Shared {
-            step,
-            oldest_pending: pending.map(|at| at.0),
-            retrying,
-            dead,
-            oldest_dead: oldest.map(|at| at.0),
-            controls,
-        })
+        let (step, retrying, dead, oldest, controls) =
+            self.one::<(_, _, _, Option<At>, _)>(query).await?;
+        Ok(Shared { step, retrying, dead, oldest_dead: oldest.map(|at| at.0), controls })
     }
 
     pub async fn set_controls(&mut self, controls: &[u8]) -> Result<()> {
@@ -188,10 +183,10 @@ impl Lease<'_> {
 
     pub async fn report(&mut self, replica: &str, step: i64, as_of_time: Time) -> Result<()> {
         let query = sqlx::query(
-            "INSERT INTO stockade.replicas VALUES ($1, $2, $3, now())
-             ON CONFLICT (replica) DO UPDATE SET step = $2, as_of_time = $3, report_time = now()",
+            "INSERT INTO stockade.replicas VALUES ($1, $2, $3, $4)
+             ON CONFLICT (replica) DO UPDATE SET step = $2, as_of_time = $3, report_time = $4",
         );
-        self.execute(query.bind(replica).bind(step).bind(At(as_of_time))).await
+        self.execute(query.bind(replica).bind(step).bind(At(as_of_time)).bind(self.now())).await
     }
 
     pub async fn withdraw(&mut self, replica: &str) -> Result<()> {

@@ -1,12 +1,10 @@
 //! The relay, and reading the feed.
 
-use std::time::Instant;
-
 use serde::{Deserialize, Serialize};
 use stockade_core::Time;
 
 use super::{
-    Lease, Result,
+    Lease, Result, Uptime,
     outbox::FeedEntry,
     types::{At, JsonLines},
 };
@@ -23,10 +21,22 @@ pub struct Point {
 pub struct Head {
     pub point: Point,
     pub generation: i64,
-    /// Every write acknowledged before this is in the feed up to `point`.
-    pub complete_time: Time,
-    /// When a commit that is still in the outbox was made.
-    pub oldest_waiting: Option<Time>,
+    /// When the call was made.
+    pub asked: Uptime,
+    /// Whether every write acknowledged before then is in the feed up to `point`.
+    pub is_drained: bool,
+    /// The `xmax` of a snapshot that the call took.
+    seen_xmax: i64,
+    /// That of the snapshot under which the outbox was last drained, if it has been in this generation.
+    drained_xmax: Option<i64>,
+}
+
+impl Head {
+    /// Whether every write acknowledged before the `earlier` call is in the feed up to `point`. Under
+    /// load, the outbox is seldom empty, and it is often another replica that drains it.
+    pub fn covers(&self, earlier: &Self) -> bool {
+        self.generation == earlier.generation && self.drained_xmax > Some(earlier.seen_xmax)
+    }
 }
 
 /// One commit in the feed.
@@ -47,17 +57,15 @@ impl Step {
 impl Lease<'_> {
     /// Runs the relay. `broken_generation` is one that the caller has seen lose steps.
     pub async fn relay(&mut self, broken_generation: Option<i64>) -> Result<Head> {
-        let asked = Instant::now();
-        let query = sqlx::query("SELECT * FROM stockade.relay($1)").bind(broken_generation);
-        let (step, At(stamp), generation, At(complete_time), oldest, now) =
-            self.one::<(_, _, _, _, Option<At>, _)>(query).await?;
-        self.observe_time(asked, now);
-        Ok(Head {
-            point: Point { step, stamp },
-            generation,
-            complete_time,
-            oldest_waiting: oldest.map(|at| at.0),
-        })
+        let (clock, asked) = (self.clock(), self.clock().uptime());
+        let query = sqlx::query("SELECT * FROM stockade.relay($1, $2)")
+            .bind(broken_generation)
+            .bind(At(clock.time_at(asked)));
+        let (step, At(stamp), generation, is_drained, seen_xmax, drained_xmax, At(server_time)) =
+            self.one(query).await?;
+        clock.observe(clock.reading(asked, server_time));
+        let point = Point { step, stamp };
+        Ok(Head { point, generation, asked, is_drained, seen_xmax, drained_xmax })
     }
 
     /// The head's generation and step, without relaying.

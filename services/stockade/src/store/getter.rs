@@ -63,26 +63,19 @@ async fn answer(store: &Store, gets: Vec<Get>) {
             replies.push(reply);
         }
     }
-    if keys.is_empty() {
-        return;
-    }
-    match async { store.gets.lease().await?.read(&keys).await }.await {
-        Ok(found) => {
-            for (found, reply) in found.into_iter().zip(replies) {
-                let _ = reply.send(Ok(found.map(|found| found.record)));
+    let (mut keys, mut replies) = (&keys[..], replies.into_iter());
+    while !keys.is_empty() {
+        match async { store.gets.lease().await?.read(keys).await }.await {
+            Ok(found) => {
+                keys = &keys[found.len()..];
+                for (found, reply) in found.into_iter().zip(&mut replies) {
+                    let record = found.map(|found| found.map(|found| found.record));
+                    let _ = reply.send(record.map_err(Failure::from));
+                }
             }
-        }
-        // A damaged record fails only its own reader.
-        Err(Error::Unreadable(_)) => {
-            for (key, reply) in keys.iter().zip(replies) {
-                let _ =
-                    reply.send(async { Ok(store.gets.lease().await?.read_one(key).await?) }.await);
-            }
-        }
-        Err(error) => {
-            let failure = Failure::from(error);
-            for reply in replies {
-                let _ = reply.send(Err(failure.clone()));
+            Err(error) => {
+                let failure = Failure::from(error);
+                return replies.for_each(|reply| _ = reply.send(Err(failure.clone())));
             }
         }
     }

@@ -108,12 +108,13 @@ impl Lease<'_> {
         for (number, standing, At(time), ids) in rows {
             let index = usize::try_from(number - 1).unwrap_or_default();
             let page = &mut pages[index];
+            let is_expiring = standing == Standing::Expiring as i16;
+            let standing = if is_expiring { Standing::Expiring } else { Standing::Firm };
+            page.first.get_or_insert((standing, time));
             if page.reservation_ids.len() < keys[index].limit as usize {
                 page.reservation_ids.extend(ids.iter().map(|id| ReservationId::trusted(id)));
             } else {
                 // The page has every holder that ranks above all of the first row left out.
-                let is_expiring = standing == Standing::Expiring as i16;
-                let standing = if is_expiring { Standing::Expiring } else { Standing::Firm };
                 page.cut_at.get_or_insert(Rank(
                     standing,
                     Time(time.0 + 1),

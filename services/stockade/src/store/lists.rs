@@ -9,8 +9,8 @@ use stockade_core::{
 
 use super::{
     Lease, Result,
-    pool::Query,
-    records::parse_item,
+    lease::Query,
+    records::{Parsed, parse_item},
     types::{granted, published_key},
 };
 
@@ -147,7 +147,7 @@ impl Lease<'_> {
         filter: &ItemFilter,
         after: Option<&ItemPosition>,
         limit: usize,
-    ) -> Result<Page<(Key, Item), ItemPosition>> {
+    ) -> Result<Page<(Key, Parsed<Item>), ItemPosition>> {
         let prefix = filter
             .location_prefix
             .as_ref()
@@ -173,12 +173,14 @@ impl Lease<'_> {
         };
         let parse = |row: &PgRow| {
             let key = published_key(row.try_get(0)?, row.try_get(1)?, row.try_get(2)?);
-            Ok((key, parse_item(row.try_get(3)?, row.try_get(4)?)?))
+            let item = parse_item(&key, row.try_get(3)?, row.try_get(4)?);
+            Ok((key, item))
         };
         let mut page =
             Page::new(self.page(query, parse).await?, limit, |(key, _)| item_position(key));
         page.rows.retain(|((_, item), _)| {
-            !filter.selects_positions() || filter.positions(item).next().is_some()
+            let lies_elsewhere = |item| filter.positions(item).next().is_none();
+            !(filter.selects_positions() && item.as_ref().is_ok_and(lies_elsewhere))
         });
         Ok(page)
     }

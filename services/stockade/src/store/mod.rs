@@ -6,32 +6,43 @@ mod clock;
 pub mod commit;
 mod connect;
 pub mod delivery;
+mod error;
 pub mod feed;
 mod finders;
 mod getter;
+pub mod health;
 mod holds;
+mod lease;
 pub mod ledger;
 pub mod lists;
 pub mod outbox;
 mod pool;
 pub mod records;
 pub mod repairs;
+mod server;
 pub mod statement;
 mod types;
 pub mod upkeep;
+mod warnings;
 
 use std::{sync::Arc, time::Duration};
 
 use anyhow::Context;
 use sqlx::{Connection, migrate::Migrator};
 
-use self::connect::{Role, Target};
 pub use self::{
-    clock::Clock,
+    clock::{Clock, Uptime},
+    error::{Damage, Error, Result},
     getter::Getter,
-    pool::{Error, Lease, Pool, Result},
+    lease::Lease,
+    pool::Pool,
 };
-use crate::metrics::Metrics;
+use self::{
+    connect::{Role, Target},
+    pool::Purpose,
+    server::Server,
+};
+use crate::{metrics::Metrics, trouble::Troubles};
 
 /// Its table is named in full: by default it would land in whichever schema the role looks in first.
 fn migrator() -> Migrator {
@@ -51,10 +62,11 @@ const BY_KEY: &str = "SET enable_seqscan = off; SET enable_bitmapscan = off; SET
 /// even while the statistics say that a table is too small for that to matter.
 const BY_FILTER: &str = "SET plan_cache_mode = force_custom_plan; SET random_page_cost = 1.1;
     SET enable_seqscan = off; SET enable_bitmapscan = off;";
-/// The lock timeout is below PostgreSQL's deadlock timeout, and is how long one held row can delay
-/// its neighbours. A server that acknowledges commits before they are durable is overruled.
-const WRITING: &str = "SET lock_timeout = '200ms';
-    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';";
+/// How long one held row can delay its neighbours.
+const WRITING: &str = "SET lock_timeout = '200ms';";
+/// For work that stores no facts. It must go on, and say what is wrong, while a table is locked or the
+/// synchronous standby is lost.
+const UPKEEP: &str = "SET lock_timeout = '500ms'; SET synchronous_commit = local;";
 
 /// How many connections each kind of work may hold.
 #[derive(Clone, Copy)]
@@ -67,6 +79,7 @@ pub struct PoolSizes {
 /// The primary and the standby. Each kind of work has its own pool, so that none can starve another.
 pub struct Store {
     pub clock: Arc<Clock>,
+    pub troubles: Arc<Troubles>,
     /// The committers'.
     pub writes: Pool,
     /// For display reads that miss the caches.
@@ -81,6 +94,8 @@ pub struct Store {
     pub feed: Pool,
     /// For the sweeper, the Redis writer and housekeeping.
     pub background: Pool,
+    /// For [`Store::examine`], which has to work while every other pool is stuck.
+    health: Pool,
     pub standby: Option<Pool>,
 }
 
@@ -92,34 +107,31 @@ impl Store {
         sizes: PoolSizes,
         metrics: &Metrics,
     ) -> anyhow::Result<Self> {
-        let primary = Arc::new(Target::parse(primary, Role::Primary).context("the database URL")?);
-        let standby = standby.map(|url| Target::parse(url, Role::Standby).map(Arc::new));
-        let standby = standby.transpose().context("the standby URL")?;
         let clock = Arc::new(Clock::default());
-        let pool = |name, size, seconds, setup: &[&str]| {
-            let patience = Duration::from_secs(seconds);
-            Pool::new(name, &primary, size, patience, &setup.concat(), Some(clock.clone()), metrics)
+        let troubles = Arc::new(Troubles::new(metrics.troubles.clone()));
+        let server = |url, role| Server::new(url, role, clock.clone(), troubles.clone());
+        let primary = server(primary, Role::Primary).context("the database URL")?;
+        let standby = standby.map(|url| server(url, Role::Standby).context("the standby URL"));
+        let pool = |server, name, size, seconds, setup: &[&str]| {
+            let (patience, is_durable) = (Duration::from_secs(seconds), setup.contains(&WRITING));
+            let purpose = Purpose { name, size, patience, setup: setup.concat(), is_durable };
+            Pool::new(server, purpose, metrics)
         };
+        let standby = standby.transpose()?;
         Ok(Self {
-            writes: pool("writes", sizes.writes, 3, &[BY_KEY, WRITING]),
-            loads: pool("loads", sizes.loads, 3, &[BY_KEY]),
-            gets: pool("gets", sizes.reads, 3, &[BY_KEY]),
-            reads: pool("reads", sizes.reads, 10, &[BY_FILTER]),
-            admin: pool("admin", 2, 30, &[BY_FILTER]),
-            feed: pool("feed", 1, 3, &[BY_KEY, WRITING]),
-            background: pool("background", 3, 3, &[BY_KEY]),
-            standby: standby.map(|standby| {
-                Pool::new(
-                    "standby",
-                    &standby,
-                    sizes.loads,
-                    Duration::from_secs(1),
-                    BY_KEY,
-                    None,
-                    metrics,
-                )
-            }),
+            writes: pool(&primary, "writes", sizes.writes, 3, &[BY_KEY, WRITING]),
+            loads: pool(&primary, "loads", sizes.loads, 3, &[BY_KEY]),
+            gets: pool(&primary, "gets", sizes.reads, 3, &[BY_KEY]),
+            reads: pool(&primary, "reads", sizes.reads, 10, &[BY_FILTER]),
+            admin: pool(&primary, "admin", 2, 30, &[BY_FILTER, UPKEEP]),
+            feed: pool(&primary, "feed", 1, 3, &[BY_KEY, WRITING]),
+            background: pool(&primary, "background", 2, 3, &[BY_KEY, UPKEEP]),
+            health: pool(&primary, "health", 1, 2, &[]),
+            standby: standby
+                .as_ref()
+                .map(|server| pool(server, "standby", sizes.loads, 1, &[BY_KEY])),
             clock,
+            troubles,
         })
     }
 }
@@ -143,6 +155,10 @@ impl Lease<'_> {
             sqlx::query("SELECT version FROM stockade.migrations WHERE success AND version = $1")
                 .bind(newest);
         let applied = self.all::<(i64,)>(query).await?;
-        if applied.is_empty() { Err(Error::Unavailable(pool::NOT_MIGRATED.into())) } else { Ok(()) }
+        if applied.is_empty() {
+            Err(Error::Unavailable(error::NOT_MIGRATED.into()))
+        } else {
+            Ok(())
+        }
     }
 }

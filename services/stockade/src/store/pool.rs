@@ -5,337 +5,125 @@
 //! whose statement is cancelled or times out is simply dropped.
 
 use std::{
-    ops::ControlFlow,
     sync::Arc,
     time::{Duration, Instant},
 };
 
-use futures_util::TryStreamExt;
 use parking_lot::Mutex;
 use prometheus::Histogram;
-use sqlx::{
-    AssertSqlSafe, Connection, FromRow, PgConnection, Postgres, Row,
-    postgres::{PgArguments, PgRow},
-};
-use stockade_api::v1::ErrorReason;
+use sqlx::Connection;
 use tokio::{
     sync::{Semaphore, SemaphorePermit},
     time::timeout,
 };
 
-use super::{Clock, connect::Target, types::At};
-use crate::{metrics::Metrics, wire::Failure};
+use super::{
+    Error, Lease, Result,
+    server::{Server, Session},
+    warnings::Warnings,
+};
+use crate::metrics::Metrics;
 
-pub type Query<'a> = sqlx::query::Query<'a, Postgres, PgArguments>;
-pub type Result<T, E = Error> = std::result::Result<T, E>;
-
-const SETUP_TIMEOUT: Duration = Duration::from_secs(2);
 /// A connection that has rested this long is pinged before use.
 const TRUSTED_REST: Duration = Duration::from_secs(1);
-/// How much of a list's rows is read before the rest is left for the next page.
-const PAGE_BYTES: usize = 8 << 20;
-/// The timeouts free the locks of a replica that freezes, which keepalives would not.
-const SESSION: &str = "SET idle_in_transaction_session_timeout = '3s'; SET tcp_user_timeout = '3s';
-    SET client_connection_check_interval = '1s'; SET default_transaction_isolation = 'read committed';
-    SET jit = off; SET application_name = stockade; SET stockade.is_service = on;";
 
-pub(super) const NOT_MIGRATED: &str =
-    "its schema is missing or out of date: run `stockade migrate`";
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    /// A record changed after it was read.
-    #[error("a record changed after it was read")]
-    Stale,
-    /// A record or an answer exists that was taken not to.
-    #[error("a key is taken")]
-    Taken,
-    #[error("another transaction holds a lock")]
-    Blocked,
-    #[error("every connection is in use")]
-    Busy,
-    /// A write that ends this way may have been committed.
-    #[error("the database is unavailable: {0}")]
-    Unavailable(String),
-    #[error("the database refused a statement: {0}")]
-    Refused(Box<dyn sqlx::error::DatabaseError>),
-    #[error("stored data cannot be read: {0}")]
-    Unreadable(String),
-}
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        match error {
-            Error::Busy | Error::Blocked => Self::overloaded("calls to the database"),
-            Error::Unavailable(_) => Self::new(
-                ErrorReason::PrimaryUnavailable,
-                "the primary database is unavailable: try again, a write with the same request_id",
-            ),
-            _ => Self::internal(&error),
-        }
-    }
-}
-
-impl From<sqlx::Error> for Error {
-    fn from(error: sqlx::Error) -> Self {
-        let error = match error {
-            sqlx::Error::Database(error) => error,
-            sqlx::Error::ColumnDecode { .. }
-            | sqlx::Error::ColumnIndexOutOfBounds { .. }
-            | sqlx::Error::Encode(_) => return Self::Unreadable(error.to_string()),
-            _ => return Self::Unavailable(error.to_string()),
-        };
-        let code = error.code().unwrap_or_default().into_owned();
-        match (code.as_str(), code.get(..2).unwrap_or_default()) {
-            ("SK001", _) => Self::Stale,
-            ("23505", _) => Self::Taken,
-            ("55P03" | "40P01", _) => Self::Blocked,
-            ("3F000" | "42P01", _) => Self::Unavailable(NOT_MIGRATED.into()),
-            // A demoted primary, an ended session, a recovery conflict; and the classes for lost
-            // connections, exhausted resources, operator intervention and system errors.
-            ("25006" | "25P03" | "40001", _) | (_, "08" | "53" | "57" | "58") => {
-                Self::Unavailable(error.to_string())
-            }
-            _ => Self::Refused(error),
-        }
-    }
-}
-
-impl From<serde_json::Error> for Error {
-    fn from(error: serde_json::Error) -> Self {
-        Self::Unreadable(error.to_string())
-    }
-}
-
-fn timed_out() -> Error {
-    Error::Unavailable("it did not answer in time".into())
+/// What a pool is for.
+pub(super) struct Purpose {
+    pub name: &'static str,
+    pub size: usize,
+    /// The limit on a wait for a connection, and by default on a statement.
+    pub patience: Duration,
+    pub setup: String,
+    /// Whether its commits wait for the synchronous standby, if there is one.
+    pub is_durable: bool,
 }
 
 pub struct Pool {
-    target: Arc<Target>,
-    setup: String,
-    /// The limit on a wait for a connection, and by default on a statement.
-    patience: Duration,
+    pub(super) server: Arc<Server>,
+    pub(super) purpose: Purpose,
     slots: Semaphore,
-    resting: Mutex<Vec<(PgConnection, Instant)>>,
-    /// Absent for a standby, whose time counts for nothing.
-    clock: Option<Arc<Clock>>,
+    resting: Mutex<Vec<(Session, Instant)>>,
+    /// The backends of dropped connections that may be waiting for a standby. PostgreSQL does not
+    /// notice that their client has gone, so each keeps its slot until it is seen to have ended.
+    abandoned: Mutex<Vec<i32>>,
     waits: Histogram,
 }
 
 impl Pool {
-    pub(super) fn new(
-        name: &str,
-        target: &Arc<Target>,
-        size: usize,
-        patience: Duration,
-        setup: &str,
-        clock: Option<Arc<Clock>>,
-        metrics: &Metrics,
-    ) -> Self {
-        let (target, setup) = (target.clone(), format!("{SESSION}{setup}"));
-        let waits = metrics.pool_wait.with_label_values(&[name]);
+    pub(super) fn new(server: &Arc<Server>, purpose: Purpose, metrics: &Metrics) -> Self {
         Self {
-            target,
-            setup,
-            patience,
-            slots: Semaphore::new(size),
+            server: server.clone(),
+            slots: Semaphore::new(purpose.size),
             resting: Mutex::default(),
-            clock,
-            waits,
+            abandoned: Mutex::default(),
+            waits: metrics.pool_wait.with_label_values(&[purpose.name]),
+            purpose,
         }
     }
 
     pub async fn lease(&self) -> Result<Lease<'_>> {
+        if self.abandoned.lock().len() == self.purpose.size {
+            return Err(self.exhausted());
+        }
         let started = Instant::now();
-        let slot = timeout(self.patience, self.slots.acquire()).await;
+        let slot = timeout(self.purpose.patience, self.slots.acquire()).await;
         self.waits.observe(started.elapsed().as_secs_f64());
-        let slot = slot.ok().and_then(Result::ok).ok_or(Error::Busy)?;
-        let connection = match self.wake().await {
-            Some(connection) => connection,
-            None => Box::pin(self.connect()).await?,
-        };
-        let connection = Some(connection);
-        Ok(Lease {
-            pool: self,
-            connection,
-            patience: self.patience,
-            in_transaction: false,
-            _slot: slot,
-        })
+        let slot = slot.ok().and_then(Result::ok).ok_or_else(|| self.exhausted())?;
+        if let Some(session) = self.wake().await {
+            return Ok(Lease::new(self, session, slot));
+        }
+        let mut session = Box::pin(self.server.open(&self.purpose.setup)).await?;
+        session.warnings = self.purpose.is_durable.then(Warnings::new);
+        Ok(Lease::new(self, session, slot))
     }
 
-    async fn wake(&self) -> Option<PgConnection> {
-        let (mut connection, since) = self.resting.lock().pop()?;
-        if since.elapsed() < TRUSTED_REST
-            || matches!(timeout(TRUSTED_REST, connection.ping()).await, Ok(Ok(())))
-        {
-            return Some(connection);
+    fn exhausted(&self) -> Error {
+        if self.abandoned.lock().is_empty() {
+            return Error::Busy;
         }
-        self.resting.lock().clear();
+        let waiting =
+            || "earlier commits have not ended, as when a synchronous standby is lost".into();
+        Error::Unavailable(self.server.failure().unwrap_or_else(waiting))
+    }
+
+    async fn wake(&self) -> Option<Session> {
+        let (mut session, since) = {
+            let mut resting = self.resting.lock();
+            resting.retain(|(session, _)| self.server.is_current(session));
+            resting.pop()?
+        };
+        if since.elapsed() < TRUSTED_REST
+            || matches!(timeout(TRUSTED_REST, session.connection.ping()).await, Ok(Ok(())))
+        {
+            return Some(session);
+        }
+        self.close_resting();
         None
     }
 
-    async fn connect(&self) -> Result<PgConnection> {
-        let connection = self.target.connect().await;
-        let mut connection =
-            connection.map_err(|error| Error::Unavailable(format!("{error:#}")))?;
-        let set_up = async {
-            sqlx::raw_sql(AssertSqlSafe(self.setup.clone())).execute(&mut connection).await?;
-            if let Some(clock) = &self.clock {
-                let (asked, query) =
-                    (Instant::now(), sqlx::query_scalar("SELECT clock_timestamp()"));
-                let At(time) = query.fetch_one(&mut connection).await?;
-                clock.observe(asked, time);
-            }
-            Ok(connection)
-        };
-        timeout(SETUP_TIMEOUT, set_up).await.map_err(|_| timed_out())?
+    pub(super) fn rest(&self, session: Session) {
+        self.resting.lock().push((session, Instant::now()));
     }
-}
 
-/// One connection, until it is dropped.
-pub struct Lease<'a> {
-    pool: &'a Pool,
-    /// Absent while a statement runs, so that one that is cut short takes the connection with it.
-    connection: Option<PgConnection>,
-    pub(super) patience: Duration,
-    in_transaction: bool,
-    _slot: SemaphorePermit<'a>,
-}
+    pub(super) fn close_resting(&self) {
+        self.resting.lock().clear();
+    }
 
-impl Drop for Lease<'_> {
-    fn drop(&mut self) {
-        if let Some(connection) = self.connection.take().filter(|_| !self.in_transaction) {
-            self.pool.resting.lock().push((connection, Instant::now()));
+    /// Takes over the slot of a connection that was dropped in the middle of a statement.
+    pub(super) fn abandon(&self, backend: i32, slot: SemaphorePermit<'_>) {
+        if self.purpose.is_durable {
+            slot.forget();
+            self.abandoned.lock().push(backend);
         }
     }
-}
 
-impl Lease<'_> {
-    /// Hands each row to `take`, and says whether it saw them all.
-    pub(super) async fn each(
-        &mut self,
-        query: Query<'_>,
-        take: &mut (dyn FnMut(PgRow) -> Result<ControlFlow<()>> + Send),
-    ) -> Result<bool> {
-        let mut connection =
-            self.connection.take().ok_or_else(|| Error::Unavailable("connection lost".into()))?;
-        let run = async {
-            let mut rows = query.fetch(&mut connection);
-            while let Some(row) = rows.try_next().await? {
-                match take(row) {
-                    Ok(ControlFlow::Continue(())) => {}
-                    Ok(ControlFlow::Break(())) => return Ok(false),
-                    // With the rest read, one damaged row does not cost the connection.
-                    Err(error) => {
-                        while rows.try_next().await?.is_some() {}
-                        return Err(error);
-                    }
-                }
-            }
-            Ok(true)
-        };
-        let result = timeout(self.patience, run).await.unwrap_or_else(|_| Err(timed_out()));
-        match &result {
-            Ok(true) | Err(Error::Stale | Error::Taken | Error::Blocked | Error::Unreadable(_)) => {
-                self.connection = Some(connection);
-            }
-            // Whatever happened to this connection has probably happened to the others.
-            Err(Error::Unavailable(_)) => self.pool.resting.lock().clear(),
-            _ => {}
-        }
-        result
+    pub(super) fn abandoned(&self) -> Vec<i32> {
+        self.abandoned.lock().clone()
     }
 
-    pub(super) async fn map<T: Send>(
-        &mut self,
-        query: Query<'_>,
-        parse: impl Fn(&PgRow) -> Result<T> + Sync,
-    ) -> Result<Vec<T>> {
-        let mut rows = Vec::new();
-        self.each(query, &mut |row| {
-            rows.push(parse(&row)?);
-            Ok(ControlFlow::Continue(()))
-        })
-        .await?;
-        Ok(rows)
-    }
-
-    pub(super) async fn all<R: for<'r> FromRow<'r, PgRow> + Send>(
-        &mut self,
-        query: Query<'_>,
-    ) -> Result<Vec<R>> {
-        self.map(query, |row| Ok(R::from_row(row)?)).await
-    }
-
-    pub(super) async fn one<R: for<'r> FromRow<'r, PgRow> + Send>(
-        &mut self,
-        query: Query<'_>,
-    ) -> Result<R> {
-        self.all(query).await?.pop().ok_or_else(|| Error::Unreadable("a row is missing".into()))
-    }
-
-    /// The first rows, as many as fit in a bounded amount of memory, and whether that was all.
-    pub(super) async fn page<T: Send>(
-        &mut self,
-        query: Query<'_>,
-        parse: impl Fn(&PgRow) -> Result<T> + Sync,
-    ) -> Result<(Vec<T>, bool)> {
-        let (mut rows, mut bytes) = (Vec::new(), 0);
-        let take = &mut |row: PgRow| {
-            if bytes > PAGE_BYTES {
-                return Ok(ControlFlow::Break(()));
-            }
-            let size = |index| {
-                row.try_get_raw(index).ok().and_then(|raw| raw.as_bytes().ok().map(<[u8]>::len))
-            };
-            bytes += (0..row.len()).filter_map(size).sum::<usize>();
-            rows.push(parse(&row)?);
-            Ok(ControlFlow::Continue(()))
-        };
-        let is_whole = self.each(query, take).await?;
-        Ok((rows, is_whole))
-    }
-
-    pub(super) async fn execute(&mut self, query: Query<'_>) -> Result<()> {
-        self.each(query, &mut |_| Ok(ControlFlow::Continue(()))).await.map(drop)
-    }
-
-    pub(super) async fn begin(&mut self, statement: &'static str) -> Result<()> {
-        self.in_transaction = true;
-        self.execute(sqlx::query(statement)).await
-    }
-
-    /// Commits the open transaction, if there is one.
-    pub async fn commit(&mut self) -> Result<()> {
-        self.end("COMMIT").await
-    }
-
-    /// Rolls back the open transaction, if there is one.
-    pub async fn roll_back(&mut self) -> Result<()> {
-        self.end("ROLLBACK").await
-    }
-
-    async fn end(&mut self, statement: &'static str) -> Result<()> {
-        if self.in_transaction {
-            self.execute(sqlx::query(statement)).await?;
-            self.in_transaction = false;
-        }
-        Ok(())
-    }
-
-    /// Allows statements on this lease the time that `rows` rows take.
-    pub(super) fn allow_for(&mut self, rows: usize) {
-        let extra = Duration::from_micros(200).saturating_mul(rows.try_into().unwrap_or(u32::MAX));
-        self.patience = self.patience.max(self.pool.patience + extra);
-    }
-
-    pub(super) fn is_primary(&self) -> bool {
-        self.pool.clock.is_some()
-    }
-
-    pub(super) fn observe_time(&self, asked: Instant, At(time): At) {
-        self.pool.clock.iter().for_each(|clock| clock.observe(asked, time));
+    /// Frees the slots of the abandoned backends that have `ended`.
+    pub(super) fn reclaim(&self, ended: impl Fn(i32) -> bool) {
+        let count = self.abandoned.lock().extract_if(.., |backend| ended(*backend)).count();
+        self.slots.add_permits(count);
     }
 }

@@ -7,10 +7,17 @@ use stockade_core::{EventId, Item, Key, Kind, Record, Time};
 use uuid::Uuid;
 
 use super::{
-    Lease, Result,
-    pool::Query,
+    Damage, Lease, Result, Uptime,
+    lease::Query,
     types::{At, column, kind_name},
 };
+
+/// A read takes no further record once it has this many bytes of them, so it may answer only the
+/// first of its keys. It always answers one.
+const READ_BYTES: i64 = 4 << 20;
+
+/// What is stored under one key, unless it is damaged.
+pub type Parsed<T> = Result<T, Box<Damage>>;
 
 /// A record, and the stamp by which a commit can tell that it is unchanged.
 #[derive(Clone, Debug)]
@@ -24,7 +31,7 @@ pub struct Found {
 pub struct ReadPoint {
     pub generation: i64,
     pub step: i64,
-    /// What was read includes every write acknowledged before this.
+    /// When it was read, or on a standby the time that its feed had reached.
     pub read_time: Time,
 }
 
@@ -32,23 +39,31 @@ pub struct ReadPoint {
 #[derive(Default)]
 pub struct Snapshot {
     pub point: ReadPoint,
-    /// In the order of the keys.
-    pub records: Vec<Option<Record>>,
+    /// It includes every write acknowledged before this. A standby cannot promise that of any time.
+    pub as_of: Uptime,
+    /// For the first of the keys, in their order.
+    pub records: Vec<Parsed<Option<Record>>>,
 }
 
-pub(super) fn parse_item(stamp: Uuid, state: &str) -> Result<Item> {
-    Ok(Item { last_event_id: EventId(stamp), ..serde_json::from_str(state)? })
+fn damage(key: &Key, error: &serde_json::Error) -> Damage {
+    Damage { key: key.clone(), cause: error.to_string() }
+}
+
+pub(super) fn parse_item(key: &Key, stamp: Uuid, state: &str) -> Parsed<Item> {
+    let item = serde_json::from_str(state).map_err(|error| damage(key, &error))?;
+    Ok(Item { last_event_id: EventId(stamp), ..item })
 }
 
 /// Reads a row that starts with a stamp and a state.
-fn parse(kind: Kind, row: &PgRow) -> Result<Option<Found>> {
-    let Some(stamp) = row.try_get(0)? else { return Ok(None) };
+fn parse(key: &Key, row: &PgRow) -> Result<Parsed<Option<Found>>> {
+    let Some(stamp) = row.try_get(0)? else { return Ok(Ok(None)) };
     let state = row.try_get(1)?;
-    let record = match kind {
-        Kind::Item => Record::Item(Arc::new(parse_item(stamp, state)?)),
-        _ => Record::deserialize(kind, &mut serde_json::Deserializer::from_str(state))?,
+    let record = match key.kind {
+        Kind::Item => parse_item(key, stamp, state).map(|item| Record::Item(Arc::new(item))),
+        kind => Record::deserialize(kind, &mut serde_json::Deserializer::from_str(state))
+            .map_err(|error| damage(key, &error).into()),
     };
-    Ok(Some(Found { stamp, record }))
+    Ok(record.map(|record| Some(Found { stamp, record })))
 }
 
 /// Binds keys as the five arrays that `stockade.record` is called over.
@@ -69,14 +84,33 @@ macro_rules! keys {
     };
 }
 
+/// A `FROM` item with the records of the first keys, up to `$6` bytes. A length is known without
+/// fetching the text.
+macro_rules! first_records {
+    () => {
+        concat!(
+            "(SELECT r.*, sum(octet_length(r.state))
+                          OVER (ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS earlier
+              FROM ",
+            keys!(),
+            " LEFT JOIN stockade.record(k.kind, k.owner, k.warehouse, k.sku, k.id) r ON true) r
+             WHERE coalesce(earlier, 0) < $6"
+        )
+    };
+}
+
 impl Lease<'_> {
     /// Runs a statement that gives one row a key, in order, as a lateral join does.
-    async fn read_each(&mut self, sql: &'static str, keys: &[Key]) -> Result<Vec<Option<Found>>> {
+    async fn read_each(
+        &mut self,
+        query: Query<'_>,
+        keys: &[Key],
+    ) -> Result<Vec<Parsed<Option<Found>>>> {
         let mut found = Vec::with_capacity(keys.len());
         if !keys.is_empty() {
             self.allow_for(keys.len());
-            self.each(by_keys(sql, keys), &mut |row| {
-                found.push(parse(keys[found.len()].kind, &row)?);
+            self.each(query, &mut |row| {
+                found.push(parse(&keys[found.len()], &row)?);
                 Ok(ControlFlow::Continue(()))
             })
             .await?;
@@ -84,21 +118,23 @@ impl Lease<'_> {
         Ok(found)
     }
 
-    pub async fn read(&mut self, keys: &[Key]) -> Result<Vec<Option<Found>>> {
+    /// Reads the first of `keys` from the primary, as many as [`READ_BYTES`] allows.
+    pub async fn read(&mut self, keys: &[Key]) -> Result<Vec<Parsed<Option<Found>>>> {
         let sql = concat!(
-            "SELECT r.stamp, r.state FROM ",
-            keys!(),
-            " LEFT JOIN stockade.record(k.kind, k.owner, k.warehouse, k.sku, k.id) r ON true"
+            "SELECT stamp, state FROM ",
+            first_records!(),
+            " AND stockade.require_writable()"
         );
-        self.read_each(sql, keys).await
+        self.read_each(by_keys(sql, keys).bind(READ_BYTES), keys).await
     }
 
     pub async fn read_one(&mut self, key: &Key) -> Result<Option<Record>> {
-        Ok(self.read(std::slice::from_ref(key)).await?.pop().flatten().map(|found| found.record))
+        let found = self.read(std::slice::from_ref(key)).await?.pop().transpose()?;
+        Ok(found.flatten().map(|found| found.record))
     }
 
     /// Begins a transaction, and locks and reads items in the order given.
-    pub async fn lock_items(&mut self, keys: &[Key]) -> Result<Vec<Option<Found>>> {
+    pub async fn lock_items(&mut self, keys: &[Key]) -> Result<Vec<Parsed<Option<Found>>>> {
         let sql = concat!(
             "SELECT i.last_event_id, i.state FROM ",
             keys!(),
@@ -107,32 +143,32 @@ impl Lease<'_> {
                 WHERE (owner_id, warehouse_id, sku_id) = (k.owner, k.warehouse, k.sku) FOR NO KEY UPDATE) i ON true"
         );
         self.begin("BEGIN").await?;
-        self.read_each(sql, keys).await
+        self.read_each(by_keys(sql, keys), keys).await
     }
 
-    /// Reads for the caches; `keys` is not empty. On the primary the read time is the start of the
-    /// transaction, which precedes the snapshot. A standby has only its feed's word for the time.
+    /// Reads the first of `keys` for the caches, as many as [`READ_BYTES`] allows. `keys` is not empty.
     pub async fn snapshot(&mut self, keys: &[Key]) -> Result<Snapshot> {
         let sql = concat!(
             "WITH head AS MATERIALIZED (
-                SELECT generation, step, CASE WHEN $6 THEN now() ELSE complete_time END AS read_time
-                FROM stockade.feed ORDER BY step DESC LIMIT 1)
-             SELECT r.stamp, r.state, (SELECT generation FROM head), (SELECT step FROM head), (SELECT read_time FROM head)
+                SELECT generation, step, complete_time FROM stockade.feed
+                WHERE CASE WHEN $7 THEN stockade.require_writable() ELSE true END ORDER BY step DESC LIMIT 1)
+             SELECT stamp, state, (SELECT generation FROM head), (SELECT step FROM head), (SELECT complete_time FROM head)
              FROM ",
-            keys!(),
-            " LEFT JOIN stockade.record(k.kind, k.owner, k.warehouse, k.sku, k.id) r ON true"
+            first_records!()
         );
-        let mut snapshot = Snapshot::default();
+        let asked = self.is_primary().then(|| self.clock().uptime());
+        let asked_time = asked.map(|asked| self.clock().time_at(asked));
+        let mut snapshot = Snapshot { as_of: asked.unwrap_or_default(), ..Snapshot::default() };
         self.allow_for(keys.len());
-        self.each(by_keys(sql, keys).bind(self.is_primary()), &mut |row| {
+        self.each(by_keys(sql, keys).bind(READ_BYTES).bind(asked.is_some()), &mut |row| {
             if snapshot.records.is_empty() {
-                let (generation, step, At(read_time)) =
+                let (generation, step, At(complete_time)) =
                     (row.try_get(2)?, row.try_get(3)?, row.try_get(4)?);
+                let read_time = asked_time.unwrap_or(complete_time);
                 snapshot.point = ReadPoint { generation, step, read_time };
             }
-            snapshot
-                .records
-                .push(parse(keys[snapshot.records.len()].kind, &row)?.map(|found| found.record));
+            let found = parse(&keys[snapshot.records.len()], &row)?;
+            snapshot.records.push(found.map(|found| found.map(|found| found.record)));
             Ok(ControlFlow::Continue(()))
         })
         .await?;

@@ -33,8 +33,8 @@ impl Lease<'_> {
             .map(|id| vec![id.into()])
             .or_else(|| granted(&scope.warehouses));
         let query = sqlx::query(
-            "INSERT INTO stockade.repairs (action, reason, caller, operator_id, owner_ids, warehouse_ids, detail)
-             VALUES ($1, $2, $3, $4, $5, $6, $7) RETURNING repair_id, create_time",
+            "INSERT INTO stockade.repairs (action, reason, caller, operator_id, owner_ids, warehouse_ids, detail, create_time)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8) RETURNING repair_id, create_time",
         );
         let Repair { action, reason, caller, operator_id, detail, .. } = &repair;
         let query = query
@@ -44,7 +44,8 @@ impl Lease<'_> {
             .bind(operator_id)
             .bind(owners)
             .bind(warehouses)
-            .bind(detail);
+            .bind(detail)
+            .bind(self.now());
         let (id, At(create_time)) = self.one(query).await?;
         Ok(Repair { id, create_time, ..repair })
     }

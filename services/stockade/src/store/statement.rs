@@ -10,7 +10,9 @@ use stockade_core::Key;
 
 use super::{Error, Lease, Result};
 
-/// A `SELECT` of the functions that have rows to write.
+/// Calls the functions that have rows to write, in the order in which they are added, which is the
+/// order of locking. They are the conditions of a `CASE`, whose order PostgreSQL promises, as it does
+/// not a select list's. Each returns `void`, which is never NULL, so all of them run.
 #[derive(Default)]
 pub struct Statement {
     /// About how much work it is.
@@ -29,6 +31,7 @@ pub(super) struct Call<'s, 'r, R> {
 impl Statement {
     pub(super) fn new(rows: usize) -> Self {
         let mut statement = Self { rows, sql: String::with_capacity(1024), ..Self::default() };
+        statement.sql += "SELECT CASE WHEN stockade.pin_synchronous_commit(";
         statement.arguments.reserve(64, 1024 * (rows + 1));
         statement
     }
@@ -36,8 +39,7 @@ impl Statement {
     pub(super) fn call<'r, R>(&mut self, function: &str, rows: &'r [R]) -> Call<'_, 'r, R> {
         self.rows += rows.len();
         if !rows.is_empty() {
-            let separator = if self.arguments.len() == 0 { "SELECT " } else { "), " };
-            let _ = write!(self.sql, "{separator}stockade.{function}(");
+            let _ = write!(self.sql, ") IS NULL THEN false WHEN stockade.{function}(");
         }
         Call { statement: self, rows }
     }
@@ -76,6 +78,7 @@ impl Lease<'_> {
             return Err(Error::Unreadable(failure.to_string()));
         }
         self.allow_for(rows);
-        self.execute(sqlx::query_with(AssertSqlSafe(sql + ")"), arguments)).await
+        let sql = AssertSqlSafe(sql + ") IS NULL THEN false ELSE true END");
+        self.execute(sqlx::query_with(sql, arguments)).await
     }
 }

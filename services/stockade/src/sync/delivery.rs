@@ -35,21 +35,36 @@ impl Delivery {
     pub async fn deliver(
         &self,
         keys: &[Key],
-        mut entries: Vec<Option<Entry>>,
+        entries: Vec<Option<Entry>>,
     ) -> anyhow::Result<Vec<Stored>> {
-        let (unknown, gaps): (Vec<_>, Vec<_>) = (keys.iter().zip(&mut entries))
-            .filter(|(_, entry)| entry.is_none())
-            .map(|(key, gap)| (key.clone(), gap))
-            .unzip();
-        if !unknown.is_empty() {
-            let snapshot = self.tiers.store.background.lease().await?.snapshot(&unknown).await?;
-            for (gap, entry) in
-                gaps.into_iter().zip(Entry::all_of(&unknown, &snapshot, &self.written_by))
-            {
-                *gap = Some(entry);
+        let mut results = vec![Ok(()); keys.len()];
+        let (mut ready, mut unread) = (Vec::new(), Vec::new());
+        for (index, entry) in entries.into_iter().enumerate() {
+            match entry {
+                Some(entry) => ready.push((index, entry)),
+                None => unread.push(index),
             }
         }
-        Ok(self.redis.store(&keys.iter().zip(entries.iter().flatten()).collect::<Vec<_>>()).await?)
+        // Large items are read and written a part at a time.
+        while !ready.is_empty() || !unread.is_empty() {
+            if !unread.is_empty() {
+                let wanted: Vec<_> = unread.iter().map(|index| keys[*index].clone()).collect();
+                let snapshot = self.tiers.store.background.lease().await?.snapshot(&wanted).await?;
+                let read = Entry::all_of(&wanted, snapshot, &self.written_by);
+                for (index, entry) in unread.drain(..read.len()).zip(read) {
+                    match entry {
+                        Ok(entry) => ready.push((index, entry)),
+                        Err(damage) => results[index] = Err(damage.to_string()),
+                    }
+                }
+            }
+            let part: Vec<_> = ready.iter().map(|(index, entry)| (&keys[*index], entry)).collect();
+            let stored = self.redis.store(&part).await?;
+            for ((index, _), stored) in ready.drain(..).zip(stored) {
+                results[index] = stored;
+            }
+        }
+        Ok(results)
     }
 
     /// When to try again after `attempts` failures; never, if that was the last.

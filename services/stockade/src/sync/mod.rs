@@ -6,6 +6,7 @@ pub mod events;
 pub mod explain;
 mod listing;
 mod monitor;
+mod primary;
 mod reconciler;
 pub mod repair;
 mod retention;
@@ -20,6 +21,7 @@ pub use self::{committed::Committed, listing::Listing};
 use self::{
     delivery::{Delivery, Retrier},
     monitor::{Monitor, RedisMonitor},
+    primary::PrimaryMonitor,
     reconciler::Reconciler,
     retention::Retention,
     writer::Writer,
@@ -36,6 +38,7 @@ pub fn start(
     tasks: &mut JoinSet<()>,
 ) {
     tasks.spawn(repeat(Monitor { tiers: tiers.clone(), progress: progress.clone(), listing }));
+    tasks.spawn(repeat(PrimaryMonitor::new(tiers.store.clone(), tiers.metrics.clone())));
     tasks.spawn(repeat(Retention::new(tiers.store.clone(), tuning)));
     tasks.spawn(repeat(Reconciler::new(
         tiers.clone(),

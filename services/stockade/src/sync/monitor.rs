@@ -30,19 +30,22 @@ impl Periodic for Monitor {
         let age = |time: Option<Time>| {
             time.map_or(0.0, |time| store.clock.now().since(time).as_secs_f64())
         };
-        metrics.feed_lag.set(age(Some(progress.as_of)));
+        // These come before any statement, since they matter most while statements fail.
+        let lag = store.clock.uptime().since(progress.complete_to);
+        let relay_lag = if lag > PAUSE { lag.as_secs_f64() } else { 0.0 };
+        metrics.feed_lag.set(lag.as_secs_f64());
+        metrics.sync_oldest_age.set(metrics.sync_oldest_age.get().max(relay_lag));
         metrics.local_bytes.set(local.bytes().cast_signed());
 
-        let asked = Instant::now();
-        let shared = store.background.lease().await?.shared().await?;
+        let (asked, mut lease) = (Instant::now(), store.background.lease().await?);
+        let shared = lease.shared().await?;
         controls.replace(pb::CacheControls::decode(&shared.controls[..])?, asked);
-        let (backlog, pending) = if redis.is_some() {
-            (progress.point.step - shared.step, shared.oldest_pending)
-        } else {
-            (0, None)
-        };
+        let backlog = if redis.is_some() { progress.point.step - shared.step } else { 0 };
+        let pending =
+            if backlog > 0 { lease.first_point_from(shared.step + 1).await? } else { None };
+        drop(lease);
         metrics.sync_backlog.set(backlog.max(0));
-        metrics.sync_oldest_age.set(age(pending).max(age(progress.oldest_waiting)));
+        metrics.sync_oldest_age.set(age(pending.map(|point| point.stamp)).max(relay_lag));
         metrics.failed_deliveries.with_label_values(&["retrying"]).set(shared.retrying);
         metrics.failed_deliveries.with_label_values(&["dead"]).set(shared.dead);
         metrics.dead_letter_age.set(age(shared.oldest_dead));

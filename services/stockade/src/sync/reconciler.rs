@@ -12,7 +12,7 @@ use crate::{
     display::Tiers,
     feed::Progress,
     periodic::{Periodic, jittered},
-    store::{lists::ItemFilter, outbox::Action},
+    store::{lists::ItemFilter, outbox::Action, records::Parsed},
 };
 
 /// How many keys a round takes from the local tier's busiest, and from the end of the feed.
@@ -101,7 +101,7 @@ impl Reconciler {
         let copies = self.copies(progress.generation, &keys).await;
         let snapshot = store.background.lease().await?.snapshot(&keys).await?;
         let (truths, read_by) =
-            (Entry::all_of(&keys, &snapshot, &bytes::Bytes::new()), store.clock.now());
+            (Entry::all_of(&keys, snapshot, &bytes::Bytes::new()), store.clock.uptime());
         let mut findings = compare(&keys, copies, &truths);
         if !findings.iter().any(|finding| finding.drift == Drift::Behind) {
             return Ok(findings);
@@ -112,7 +112,8 @@ impl Reconciler {
         sleep(GRACE / 2).await;
         let followed = *self.progress.borrow();
         sleep(GRACE / 2).await;
-        let is_followed = followed.as_of > read_by && followed.generation == progress.generation;
+        let is_followed =
+            followed.complete_to > read_by && followed.generation == progress.generation;
         let is_delivered =
             store.background.lease().await?.shared().await?.step >= followed.point.step;
         findings.retain(|finding| finding.drift != Drift::Behind);
@@ -164,9 +165,11 @@ impl Reconciler {
     }
 }
 
-fn compare(keys: &[Key], copies: Vec<Copies>, truths: &[Entry]) -> Vec<Finding> {
+fn compare(keys: &[Key], copies: Vec<Copies>, truths: &[Parsed<Entry>]) -> Vec<Finding> {
     let mut findings = Vec::new();
     for ((key, (fetched, local)), truth) in keys.iter().zip(copies).zip(truths) {
+        // A damaged record is no reason to drop what the caches still have of it.
+        let Ok(truth) = truth else { continue };
         let of = |entry: Entry| Some((Drift::between(&entry, truth)?, Some(entry.version)));
         let in_redis = match fetched {
             Fetched::Entry(entry) => of(entry),

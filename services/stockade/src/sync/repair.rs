@@ -12,7 +12,7 @@ use crate::{
     cache::{Entry, Fetched, Stored},
     display::Tiers,
     store::{
-        self, Store,
+        self, Damage, Store,
         lists::ItemFilter,
         outbox::{Action, FeedEntry},
         repairs::Repair,
@@ -45,6 +45,8 @@ pub struct Rewritten {
     pub redis: RedisResult<()>,
     /// What Redis said to the first key that it would not take.
     pub refusal: Option<String>,
+    /// One of the records that could not be read, if any could not.
+    pub damage: Option<Box<Damage>>,
 }
 
 pub struct Repairer {
@@ -85,6 +87,9 @@ impl Repairer {
                 }
             };
             repaired.extend(done.repaired);
+            if let Some(damage) = done.damage {
+                result = Err(damage.into());
+            }
             if let Some(refusal) = done.refusal {
                 tracing::warn!(refusal, "Redis refused a repaired entry");
                 let message = "Redis refused some entries, and the replica's log says why; the rest were written";
@@ -157,7 +162,7 @@ pub async fn rewrite(
 ) -> store::Result<Rewritten> {
     let mut before: Vec<_> =
         keys.iter().map(|key| tiers.local.peek(key).map(|copy| copy.entry().version)).collect();
-    let (mut result, mut refusal) = (Ok(()), None);
+    let (mut result, mut refusal, mut damage) = (Ok(()), None, None);
     // The primary is read after the removal, which may take a newer entry than an earlier read had.
     if let Some(redis) = &tiers.redis {
         let generation = tiers.local.generation();
@@ -171,24 +176,34 @@ pub async fn rewrite(
         }
         .await;
     }
-    let snapshot = tiers.store.admin.lease().await?.snapshot(keys).await?;
-    let entries = Entry::all_of(keys, &snapshot, &tiers.written_by(part));
-    if let (Some(redis), Ok(())) = (&tiers.redis, &result) {
-        let stored = redis.store(&keys.iter().zip(&entries).collect::<Vec<_>>()).await;
-        result = stored.map(|stored| refusal = stored.into_iter().find_map(Stored::err));
+    let (mut repaired, mut unread) = (Vec::new(), keys);
+    let mut before = before.into_iter();
+    while !unread.is_empty() {
+        let snapshot = tiers.store.admin.lease().await?.snapshot(unread).await?;
+        let read = Entry::all_of(unread, snapshot, &tiers.written_by(part));
+        let mut entries = Vec::new();
+        for ((entry, key), before) in read.iter().zip(unread).zip(&mut before) {
+            match entry {
+                Ok(entry) => {
+                    entries.push((key, entry));
+                    repaired.push(Repaired { key: key.clone(), before, after: entry.version });
+                }
+                Err(found) => damage = Some(found.clone()),
+            }
+        }
+        if let (Some(redis), Ok(())) = (&tiers.redis, &result) {
+            let stored = redis.store(&entries).await;
+            let first_refusal = |stored: Vec<_>| stored.into_iter().find_map(Stored::err);
+            result = stored.map(|stored| refusal = refusal.take().or(first_refusal(stored)));
+        }
+        unread = &unread[read.len()..];
     }
     let instructions: Vec<_> = keys
         .iter()
         .map(|key| FeedEntry { action: Some(action), ..FeedEntry::about(key) })
         .collect();
     tiers.store.admin.lease().await?.publish(&instructions).await?;
-    let versions = keys.iter().zip(before).zip(entries);
-    let repaired = versions.map(|((key, before), entry)| Repaired {
-        key: key.clone(),
-        before,
-        after: entry.version,
-    });
-    Ok(Rewritten { repaired: repaired.collect(), redis: result, refusal })
+    Ok(Rewritten { repaired, redis: result, refusal, damage })
 }
 
 pub async fn record(

@@ -14,7 +14,6 @@ use crate::{
         Result, Store,
         audit::Evidence,
         lists::{ItemFilter, ItemPosition},
-        records::Found,
     },
     wire::messages::item_ref,
 };
@@ -123,7 +122,11 @@ impl Books {
                 .filter(|(_, quantity)| !quantity.is_zero())
                 .collect()
         };
-        self.require(self.held == booked(|counts| counts.reserved), || {
+        let mut claimed = booked(|counts| counts.reserved);
+        for (place, quantity) in &item.displaced {
+            *claimed.entry(place.clone()).or_default() += *quantity;
+        }
+        self.require(self.held == claimed, || {
             "reserved is not what the open reservations hold".into()
         });
         self.require(locked == booked(|counts| counts.locked), || {
@@ -169,7 +172,7 @@ async fn check_stock(
     let (mut keys, mut next, mut listed_changes) = (Vec::new(), page.next, 0);
     for ((key, item), position) in page.rows {
         keys.push(key);
-        listed_changes += item.version();
+        listed_changes += item.map_or(0, |item| item.version());
         if listed_changes > CHANGES_A_PAGE {
             next = Some(position);
             break;
@@ -177,9 +180,24 @@ async fn check_stock(
     }
     let mut lease = store.admin.lease().await?;
     lease.begin_snapshot().await?;
-    let found = lease.read(&keys).await?;
-    let item = |(key, found): (Key, Option<Found>)| Some((key, found?.record.item()?.clone()));
-    let items: Vec<_> = keys.into_iter().zip(found).filter_map(item).collect();
+    let (mut items, mut discrepancies, mut unread) = (Vec::new(), Vec::new(), &keys[..]);
+    while !unread.is_empty() {
+        let read = lease.read(unread).await?;
+        for (key, found) in unread.iter().zip(&read) {
+            match found {
+                Ok(found) => {
+                    let item = found.as_ref().and_then(|found| found.record.item());
+                    items.extend(item.map(|item| (key.clone(), item.clone())));
+                }
+                Err(damage) => discrepancies.push(pb::Discrepancy {
+                    item: Some(item_ref(key)),
+                    description: damage.to_string(),
+                }),
+            }
+        }
+        unread = &unread[read.len()..];
+    }
+    let item_count = (items.len() + discrepancies.len()) as u64;
     let change_count = items.iter().map(|(_, item)| item.version()).sum();
 
     let mut books: Vec<_> = items.iter().map(|_| Books::default()).collect();
@@ -203,14 +221,9 @@ async fn check_stock(
     let faults = items.iter().zip(books).filter_map(|((key, item), books)| {
         Some(pb::Discrepancy { item: Some(item_ref(key)), description: books.close(item)? })
     });
-    let discrepancies = faults.collect();
+    discrepancies.extend(faults);
     Ok((
-        pb::VerifyLedgerResponse {
-            discrepancies,
-            item_count: items.len() as u64,
-            change_count,
-            ..Default::default()
-        },
+        pb::VerifyLedgerResponse { discrepancies, item_count, change_count, ..Default::default() },
         next,
     ))
 }

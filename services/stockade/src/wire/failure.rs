@@ -35,9 +35,11 @@ fn code(reason: ErrorReason) -> Code {
         | R::ProductUnavailable
         | R::VersionNotReached => Code::FailedPrecondition,
         R::VersionConflict | R::CountConflict => Code::Aborted,
-        R::RequestIdReused | R::ReservationExists | R::LockExists | R::TransferExists => {
-            Code::AlreadyExists
-        }
+        R::RequestIdReused
+        | R::RequestAlreadyApplied
+        | R::ReservationExists
+        | R::LockExists
+        | R::TransferExists => Code::AlreadyExists,
         R::ItemNotFound
         | R::ReservationNotFound
         | R::ProductNotFound

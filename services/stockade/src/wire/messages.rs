@@ -41,6 +41,7 @@ pub fn stock(key: &Key, item: &Item) -> pb::Stock {
         buffered: totals.buffered().into(),
         in_transit: totals.in_transit.into(),
         safety_stock: totals.safety_stock.into(),
+        displaced: totals.displaced.is_positive().then(|| totals.displaced.into()),
         positions: Vec::new(),
         last_request_id: (&item.last_request_id).into(),
         last_event_id: item.last_event_id.into(),
@@ -217,7 +218,8 @@ pub fn change(
         DispatchTransfer,
         ReceiveTransfer,
         SetSafetyStock,
-        ExpireBatch
+        ExpireBatch,
+        Evict
     );
     let movements = detail.movements.iter().take(LISTED).map(|movement| pb::Movement {
         location_id: (&movement.place.0).into(),

@@ -2,9 +2,11 @@
 //! and records, never operations.
 
 mod outcome;
+mod size;
 
 use foldhash::{HashMap, HashSet, HashSetExt};
-use stockade_core::{HoldersKey, Key, Kind, Moment, Need, Time, Undecided, World, decide};
+use stockade_core::{Change, HoldersKey, Key, Kind, Moment, Need, Time, Undecided, World, decide};
+use tokio::sync::SemaphorePermit;
 use uuid::Uuid;
 
 use super::{Job, Shared, aside::Aside, lane::Turn, recent::is_kept, verdict::Verdict};
@@ -40,6 +42,10 @@ pub struct Group<'a> {
     pub met_occupant: bool,
     last_time: Time,
     stamp: Uuid,
+    /// About how much memory its records and changes take.
+    bytes: usize,
+    /// Present once its only job has been allowed more than a group's share.
+    oversize: Option<SemaphorePermit<'a>>,
 }
 
 /// The keys that a round of decisions found missing and that only the database can supply.
@@ -68,6 +74,8 @@ impl<'a> Group<'a> {
             met_occupant: false,
             last_time: Time(0),
             stamp: Uuid::from_u128(fastrand::u128(..)),
+            bytes: 0,
+            oversize: None,
             jobs,
         }
     }
@@ -81,6 +89,9 @@ impl<'a> Group<'a> {
                 Some(Earlier::Answered(first)) => {
                     self.verdicts[index] = Verdict::on_repeat(&self.jobs[index], first);
                 }
+                Some(Earlier::Applied) => {
+                    self.verdicts[index] = Verdict::on_applied(&self.jobs[index]);
+                }
                 Some(Earlier::Forgotten(count)) => _ = self.reuse_counts.insert(index, count),
                 None => {}
             }
@@ -91,6 +102,7 @@ impl<'a> Group<'a> {
     fn supply(&mut self, key: Key, found: Option<Found>) {
         if let Some(found) = &found {
             self.stamps.insert(key.clone(), found.stamp);
+            self.bytes += found.record.rough_bytes();
         }
         self.world.supply(key, found.map(|found| found.record));
     }
@@ -108,7 +120,17 @@ impl<'a> Group<'a> {
         found.extend(lease.read(others).await?);
 
         let rehearsed = std::mem::take(&mut self.stamps);
-        self.world = World::with_capacity(3 * self.jobs.len());
+        self.start_again();
+        for (key, found) in keys.into_iter().zip(found) {
+            self.supply(key, found?);
+        }
+        Ok(self.stamps != rehearsed)
+    }
+
+    /// Drops all that it has read and decided.
+    fn start_again(&mut self) {
+        (self.world, self.bytes) = (World::with_capacity(3 * self.jobs.len()), 0);
+        self.stamps.clear();
         self.product_entries.clear();
         self.order.drain(..).for_each(|index| self.verdicts[index] = Verdict::Pending);
         for verdict in &mut self.verdicts {
@@ -116,10 +138,6 @@ impl<'a> Group<'a> {
                 *verdict = Verdict::Pending;
             }
         }
-        for (key, found) in keys.into_iter().zip(found) {
-            self.supply(key, found);
-        }
-        Ok(self.stamps != rehearsed)
     }
 
     /// Decides a job that has come late if it needs nothing more to be read, and otherwise gives it back.
@@ -164,7 +182,7 @@ impl<'a> Group<'a> {
                     met.filter(|is_met| !is_met).count() == 0
                 })
             });
-            if pending.is_empty() {
+            if pending.is_empty() || !self.make_room() {
                 return Ok(());
             }
             if !wanted.holders.is_empty() {
@@ -185,6 +203,9 @@ impl<'a> Group<'a> {
         // Strictly rising, so that reservations of one group still have an order.
         self.last_time = self.shared.store.clock.now().max(Time(self.last_time.0 + 1));
         self.verdicts[index] = loop {
+            if self.is_full() {
+                return false;
+            }
             let job = &self.jobs[index];
             match decide(
                 &self.world,
@@ -192,6 +213,8 @@ impl<'a> Group<'a> {
                 Moment { now: self.last_time, entropy },
             ) {
                 Ok(decision) => {
+                    self.bytes +=
+                        decision.effects.changes.iter().map(Change::rough_bytes).sum::<usize>();
                     let (verdict, effects) = Verdict::on(decision, &job.submission);
                     self.product_entries.extend(job.product_entries(&effects.records));
                     self.world.apply(effects.records);
@@ -235,11 +258,13 @@ impl<'a> Group<'a> {
         true
     }
 
+    /// Large records come a part at a time, and the rules then ask again for the rest.
     async fn fetch(&mut self, wanted: Wanted, lease: &mut Lease<'_>) -> Result<()> {
         let unread = wanted.records.into_iter().filter(|(key, _)| !self.world.contains(key));
         let (keys, vacancies): (Vec<_>, Vec<_>) = unread.unzip();
         let found = lease.read(&keys).await?;
         for ((key, found), is_vacancy) in keys.into_iter().zip(found).zip(vacancies) {
+            let found = found?;
             self.met_occupant |= is_vacancy && found.is_some();
             self.supply(key, found);
         }

@@ -19,12 +19,20 @@ impl Group<'_> {
     /// In the order of deciding.
     fn decided(&self) -> impl Iterator<Item = (&Job, Decided<'_>)> {
         self.order.iter().filter_map(|index| {
-            let Verdict::Decided(answer, changes) = &self.verdicts[*index] else { return None };
+            let Verdict::Decided { answer, changes, has_effect } = &self.verdicts[*index] else {
+                return None;
+            };
             let job = &self.jobs[*index];
             let reuse_count = self.reuse_counts.get(index).copied().unwrap_or(0);
             Some((
                 job,
-                Decided { origin: &job.submission.request.origin, reuse_count, answer, changes },
+                Decided {
+                    origin: &job.submission.request.origin,
+                    reuse_count,
+                    answer,
+                    changes,
+                    has_effect: *has_effect,
+                },
             ))
         })
     }
@@ -56,9 +64,8 @@ impl Group<'_> {
 
     /// What to write, or nothing if no job was decided to any effect.
     pub fn commit<'c>(&'c self, feed_entries: &'c [FeedEntry]) -> Option<Commit<'c>> {
-        let stored = self
-            .decided()
-            .filter(|(job, request)| job.is_remembered || !request.changes.is_empty());
+        let stored =
+            self.decided().filter(|(job, request)| !job.is_sweep || !request.changes.is_empty());
         let requests: Vec<_> = stored.map(|(_, request)| request).collect();
         if requests.is_empty() && !self.world.slots().any(|(_, slot)| slot.is_changed) {
             return None;
@@ -66,7 +73,7 @@ impl Group<'_> {
         let touched = |(key, slot)| Touched { key, slot, seen: self.stamps.get(key).copied() };
         let mut records: Vec<_> = self.world.slots().map(touched).collect();
         records.sort_unstable_by_key(|touched| touched.key);
-        Some(Commit { stamp: self.stamp, records, requests, feed_entries })
+        Some(Commit { stamp: self.stamp, time: self.last_time, records, requests, feed_entries })
     }
 
     /// A span for each traced job, to last as long as the commit.

@@ -4,7 +4,10 @@
 use std::time::Duration;
 
 use super::{Facts, Held};
-use crate::{store::delivery::FailedDelivery, sync::reconciler::Drift};
+use crate::{
+    store::{delivery::FailedDelivery, health::FeedBlocker},
+    sync::reconciler::Drift,
+};
 
 /// A replica, the relay or the writer that is this far behind is worth a remark.
 const NOTABLE_LAG: Duration = Duration::from_secs(2);
@@ -15,6 +18,7 @@ impl Facts {
         if version == 0 {
             remarks.push("The primary has no such item. Ids are case-sensitive: check the owner, warehouse and SKU.".to_owned());
         }
+        remarks.extend(self.troubles.iter().map(|trouble| (*trouble).to_owned()));
         remarks.extend(self.on_tier("Redis", &self.redis));
         remarks.extend(self.on_tier("This replica", &self.local));
         remarks.extend(self.failure.as_ref().map(on_failure));
@@ -54,11 +58,21 @@ impl Facts {
 
     fn on_lags(&self) -> Vec<String> {
         let mut remarks = Vec::new();
-        if self.relay_lag > NOTABLE_LAG {
+        let cause = match &self.blocker {
+            Some(FeedBlocker { pid, table_name: Some(table) }) => {
+                Some(format!("The session with pid {pid} has locked {table}."))
+            }
+            _ if self.relay_lag <= NOTABLE_LAG => None,
+            Some(FeedBlocker { pid, table_name: None }) => {
+                Some(format!("The session with pid {pid} holds its advisory lock."))
+            }
+            None => Some("The replica's log says why.".to_owned()),
+        };
+        if let Some(cause) = cause {
             let seconds = self.relay_lag.as_secs();
-            remarks.push(format!("The relay has moved nothing for {seconds} s, so old answers are marked stale. Look for a session that holds its advisory lock."));
+            remarks.push(format!("The relay has moved nothing for {seconds} s, so old answers are marked stale. {cause}"));
         }
-        let writer_lag = self.shared.oldest_pending.map_or(Duration::ZERO, |t| self.now.since(t));
+        let writer_lag = self.oldest_pending.map_or(Duration::ZERO, |time| self.now.since(time));
         if writer_lag > NOTABLE_LAG && !matches!(self.redis, Held::NotConfigured) {
             let seconds = writer_lag.as_secs();
             remarks.push(format!("The Redis writer is {seconds} s behind. Replicas read changed items from the database meanwhile."));

@@ -12,10 +12,14 @@ use super::events::state_of;
 use crate::{
     cache::{Entry, Fetched},
     display::Tiers,
+    feed::Progress,
     store::{
+        Uptime,
         delivery::{FailedDelivery, ReplicaReport, Shared},
+        health::FeedBlocker,
         ledger::Recorded,
         lists::ItemFilter,
+        records::ReadPoint,
     },
     wire::{
         Result,
@@ -46,7 +50,11 @@ struct Facts {
     shared: Shared,
     /// Changes made before this have been offered to Redis.
     delivered_to: Time,
+    /// When the first step that has not was made.
+    oldest_pending: Option<Time>,
     relay_lag: Duration,
+    blocker: Option<FeedBlocker>,
+    troubles: Vec<&'static str>,
     replicas: Vec<ReplicaReport>,
     /// Of the bypassed items it lists only this one, since the others may be other owners'.
     controls: Option<pb::CacheControls>,
@@ -55,9 +63,9 @@ struct Facts {
 pub async fn explain(
     tiers: &Tiers,
     key: &Key,
-    oldest_waiting: Option<Time>,
+    progress: Progress,
 ) -> Result<pb::ExplainStockResponse> {
-    let facts = gather(tiers, key, oldest_waiting).await?;
+    let facts = gather(tiers, key, progress).await?;
     let changes = facts.changes.iter().map(|Recorded { change, request_id, biz_no }| {
         let mut message = messages::change(change, request_id, biz_no);
         // Eight changes with a thousand of each would not fit in a reply.
@@ -91,7 +99,7 @@ pub async fn explain(
     })
 }
 
-async fn gather(tiers: &Tiers, key: &Key, oldest_waiting: Option<Time>) -> Result<Facts> {
+async fn gather(tiers: &Tiers, key: &Key, progress: Progress) -> Result<Facts> {
     let keys = std::slice::from_ref(key);
     let local = tiers.local.peek(key).map_or(Held::Empty, |copy| Held::Entry(copy.entry().clone()));
     let redis = match &tiers.redis {
@@ -109,12 +117,22 @@ async fn gather(tiers: &Tiers, key: &Key, oldest_waiting: Option<Time>) -> Resul
         },
     };
     let mut lease = tiers.store.admin.lease().await?;
-    let snapshot = lease.snapshot(keys).await?;
-    let last = snapshot.records[0]
-        .as_ref()
-        .and_then(Record::item)
-        .map(|item| item.last_event_id)
-        .unwrap_or_default();
+    let blocker = lease.feed_blocker().await?;
+    let shared = lease.shared().await?;
+    let (mut head, mut delivered_to, mut oldest_pending) =
+        ((progress.generation, progress.point.step), Time(0), None);
+    // While the feed's table is locked, the follower's last word on it has to do.
+    if blocker.as_ref().is_none_or(|blocker| blocker.table_name.is_none()) {
+        head = lease.feed_head().await?;
+        let delivered = lease.steps(shared.step - 1, shared.step, 1).await?;
+        delivered_to = delivered.first().map_or(Time(0), |step| step.complete_time);
+        oldest_pending = lease.first_point_from(shared.step + 1).await?.map(|point| point.stamp);
+    }
+    let (clock, (generation, step)) = (&tiers.store.clock, head);
+    let point = ReadPoint { generation, step, read_time: clock.now() };
+    let record = lease.read_one(key).await?;
+    let last = record.as_ref().and_then(Record::item).map(|item| item.last_event_id);
+    let last = last.unwrap_or_default();
     let Key { owner_id, warehouse_id, sku_id, .. } = key.clone();
     let filter = ItemFilter {
         owner_id: Some(owner_id),
@@ -124,10 +142,8 @@ async fn gather(tiers: &Tiers, key: &Key, oldest_waiting: Option<Time>) -> Resul
     };
     let failure =
         lease.failures(&filter, None, None, 1).await?.rows.pop().map(|(failure, _)| failure);
-    let shared = lease.shared().await?;
-    let delivered = lease.steps(shared.step - 1, shared.step, 1).await?;
     let replicas = lease.replicas().await?;
-    let now = tiers.store.clock.now();
+    let now = clock.now();
     // Large changes can overflow the page, which leaves out the last ranges and ends the lease.
     let newest = (1..=last.version()).rev().take(CHANGES);
     let ranges: Vec<_> = newest.map(|version| (last.item_no(), version..=version)).collect();
@@ -136,12 +152,20 @@ async fn gather(tiers: &Tiers, key: &Key, oldest_waiting: Option<Time>) -> Resul
         now,
         local,
         redis,
-        truth: Entry::all_of(keys, &snapshot, &bytes::Bytes::new()).remove(0),
+        truth: Entry::of(key, record.as_ref(), point, &bytes::Bytes::new()),
         changes,
         failure,
         shared,
-        delivered_to: delivered.first().map_or(Time(0), |step| step.complete_time),
-        relay_lag: oldest_waiting.map_or(Duration::ZERO, |time| now.since(time)),
+        delivered_to,
+        oldest_pending,
+        // A follower that is only starting has no watermark yet.
+        relay_lag: if progress.as_of > Time(0) || blocker.is_some() {
+            clock.uptime().since(progress.complete_to.max(Uptime(0)))
+        } else {
+            Duration::ZERO
+        },
+        blocker,
+        troubles: tiers.store.troubles.describe(),
         replicas,
         controls: tiers.controls.in_force(now).map(|mut controls| {
             controls.bypass_items.retain(|item| *item == messages::item_ref(key));

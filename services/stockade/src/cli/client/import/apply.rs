@@ -232,15 +232,22 @@ macro_rules! job_request {
     };
 }
 
+fn in_background<M>(message: M) -> tonic::Request<M> {
+    let (mut request, (key, value)) =
+        (tonic::Request::new(message), stockade_api::BACKGROUND_PRIORITY);
+    request.metadata_mut().insert(key, tonic::metadata::MetadataValue::from_static(value));
+    request
+}
+
 impl Job<'_> {
     pub(super) async fn receive(
         &self,
         lines: Vec<ReceiveLine>,
     ) -> Result<ReceiveStockResponse, CallError> {
-        self.api
-            .warehouse
-            .call(Warehouse::receive_stock, job_request!(self, ReceiveStockRequest { lines }))
-            .await
+        let receive = async |client: &mut Warehouse, message| {
+            client.receive_stock(in_background(message)).await
+        };
+        self.api.warehouse.call(receive, job_request!(self, ReceiveStockRequest { lines })).await
     }
 
     async fn send(
@@ -252,7 +259,10 @@ impl Job<'_> {
         if self.document.mode == Mode::Count {
             let lines = steps.iter().map(|(step, _)| count_line(step)).collect();
             let request = job_request!(self, CountStockRequest { lines, force: false });
-            let reply = self.api.warehouse.call(Warehouse::count_stock, request).await?;
+            let count = async |client: &mut Warehouse, message| {
+                client.count_stock(in_background(message)).await
+            };
+            let reply = self.api.warehouse.call(count, request).await?;
             tally.affected_reservations += u64::from(reply.affected_reservation_count);
         } else {
             self.receive(
