@@ -8,7 +8,7 @@ use crate::{
     authority::{Authority, Sweeper},
     cache::{Local, Redis},
     display::{Display, Tiers},
-    feed::{Follower, News, Progress},
+    feed::{Follower, News, Progress, Tail},
     metrics::Metrics,
     periodic::repeat,
     settings::{Storage, Tuning},
@@ -26,6 +26,7 @@ pub struct App {
     pub repairer: Repairer,
     /// The follower's. The replica is ready while that is connected.
     pub progress: watch::Receiver<Progress>,
+    pub tail: Arc<Tail>,
     pub sampling: Sampling,
     pub listing: Arc<sync::Listing>,
 }
@@ -90,7 +91,8 @@ impl App {
 
         let getter = Getter::start(&store, tuning.read_connections, &mut tasks);
         let repairer = Repairer::new(tiers.clone(), tuning.repair_rate);
-        let app = Self { tiers, authority, display, getter, repairer, progress, sampling, listing };
+        let tail = Tail::start(store, progress.clone(), &mut tasks);
+        let app = Self { tiers, authority, display, getter, repairer, progress, tail, sampling, listing };
         Ok((Arc::new(app), tasks))
     }
 }

@@ -1,5 +1,6 @@
 //! The limits on calls, bytes and connections: what passes by default, and what is shed past them.
 
+mod compression;
 pub mod raw;
 mod requests;
 

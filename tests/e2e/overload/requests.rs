@@ -65,7 +65,7 @@ async fn every_error_has_a_reason_and_is_counted_under_it() {
         (DISPLAY, plain, bytes(b"\0\0\0\0\x01\xff"), invalid),
         (DISPLAY, plain, bytes(b"\0\0\x40\0\x01"), too_large),
         (DISPLAY, ("grpc-timeout", "soon"), good.clone(), invalid),
-        (DISPLAY, ("grpc-encoding", "gzip"), good.clone(), unsupported),
+        (DISPLAY, ("grpc-encoding", "snappy"), good.clone(), unsupported),
         ("/inventory.v1.InventoryService/Guess", plain, good.clone(), unsupported),
         ("/", plain, good.clone(), unsupported),
         (CHECK, plain, health("other".into()), (Code::NotFound, "SERVICE_NOT_FOUND")),

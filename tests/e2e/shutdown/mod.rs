@@ -7,7 +7,7 @@ use sqlx::PgConnection;
 use stockade_api::v1::{WatchChangesRequest, WatchChangesResponse};
 use stockade_tests::harness::*;
 use tokio::{net::TcpStream, process::Command, time::timeout};
-use tonic::{Status, Streaming};
+use tonic::{Code, Status, Streaming};
 use tonic_health::pb::{
     HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient,
 };
@@ -82,6 +82,21 @@ async fn readiness_follows_the_primary_alone_and_needs_no_token() {
     says_ready(&replica, false).await;
     stack.postgres().restart().await;
     says_ready(&replica, true).await;
+    stack.finish().await;
+}
+
+#[tokio::test]
+async fn an_unknown_service_fails_a_check_and_is_watched_until_shutdown() {
+    let stack = patient().start().await;
+    let replica = stack.replica(0);
+    let mut health = HealthClient::new(replica.transport());
+    let unknown = HealthCheckRequest { service: "other".into() };
+    assert_eq!(health.check(unknown.clone()).await.unwrap_err().code(), Code::NotFound);
+
+    let mut watch = health.watch(unknown).await.unwrap().into_inner();
+    assert_eq!(watch.message().await.unwrap().unwrap().status(), ServingStatus::ServiceUnknown);
+    assert!(replica.terminate().await.success());
+    assert_eq!(refusal(watch.message().await), "SHUTTING_DOWN");
     stack.finish().await;
 }
 

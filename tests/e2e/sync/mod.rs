@@ -16,3 +16,4 @@ mod redis_setups;
 mod telemetry;
 mod troubles;
 mod watch;
+mod watch_limits;

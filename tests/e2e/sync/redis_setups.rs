@@ -56,6 +56,20 @@ impl Certificates {
         server
     }
 
+    /// A Cluster with a node for each range of slots.
+    async fn cluster(&self, slots: &[&str]) -> Vec<Secured> {
+        let start = |_| self.start(PASSWORD, "cluster-enabled yes\ntls-cluster yes");
+        let nodes = join_all(slots.iter().map(start)).await;
+        for (node, slots) in nodes.iter().zip(slots) {
+            node.query::<()>(&format!("CLUSTER ADDSLOTSRANGE {slots}")).await;
+            node.query::<()>(&format!("CLUSTER MEET 127.0.0.1 {}", nodes[0].port())).await;
+        }
+        for node in &nodes {
+            node.reports("CLUSTER INFO", "cluster_state:ok").await;
+        }
+        nodes
+    }
+
     fn stack(&self, urls: String) -> StackBuilder {
         steady()
             .without_redis()
@@ -206,17 +220,7 @@ async fn fail_over(sentinel: &Secured) {
 #[tokio::test]
 async fn a_cluster_spreads_the_keys_and_a_lost_node_is_outlasted() {
     let certificates = Certificates::new();
-    let nodes = join_all(
-        (0..3).map(|_| certificates.start(PASSWORD, "cluster-enabled yes\ntls-cluster yes")),
-    )
-    .await;
-    for (node, slots) in nodes.iter().zip(["0 5000", "5001 11000", "11001 16383"]) {
-        node.query::<()>(&format!("CLUSTER ADDSLOTSRANGE {slots}")).await;
-        node.query::<()>(&format!("CLUSTER MEET 127.0.0.1 {}", nodes[0].port())).await;
-    }
-    for node in &nodes {
-        node.reports("CLUSTER INFO", "cluster_state:ok").await;
-    }
+    let nodes = certificates.cluster(&["0 5000", "5001 11000", "11001 16383"]).await;
     let urls = format!("{},{}", nodes[0].url(), nodes[1].url());
     let stack = certificates.stack(urls).env("STOCKADE_REDIS_MODE", "cluster");
     let stack = stack.env("STOCKADE_REDIS_TIMEOUT", "1s").start().await;
@@ -238,5 +242,42 @@ async fn a_cluster_spreads_the_keys_and_a_lost_node_is_outlasted() {
         count(&a, "sync_retries_total", &[]).await + count(&b, "sync_retries_total", &[]).await,
         0
     );
+    stack.finish().await;
+}
+
+#[tokio::test]
+async fn a_cluster_behind_one_address_works_in_single_mode() {
+    let certificates = Certificates::new();
+    let nodes = certificates.cluster(&["0 16383"]).await;
+    let stack = certificates.stack(nodes[0].url()).start().await;
+    carries_changes(&stack).await;
+    assert_eq!(stack.replica(1).log().matches("this Redis is a Cluster").count(), 1);
+    stack.finish().await;
+}
+
+#[tokio::test]
+async fn one_node_of_a_cluster_in_single_mode_is_named_and_is_no_miss() {
+    let certificates = Certificates::new();
+    let nodes = certificates.cluster(&["0 8000", "8001 16383"]).await;
+    let stack = certificates.stack(nodes[0].url()).start().await;
+    let a = stack.replica(0);
+    followed(&a).await;
+    for result in a.send(batch(skus("S", 50))).await.unwrap().results {
+        assert_eq!(result.freshness.unwrap().fallback_reason, "redis_unavailable");
+    }
+    assert!(a.log().contains("set STOCKADE_REDIS_MODE=cluster"), "{}", a.log());
+    stack.finish().await;
+}
+
+#[tokio::test]
+async fn reads_that_redis_refuses_are_logged_once() {
+    let stack = steady().redis_setting("user default on nopass ~* +@all -mget").start().await;
+    let a = stack.replica(0);
+    for sku in ["X", "Y"] {
+        assert_eq!(show(&a, sku).await.source, Source::Primary);
+    }
+    let log = a.log();
+    let refusals: Vec<_> = log.lines().filter(|line| line.contains("refuses reads")).collect();
+    assert!(matches!(refusals[..], [line] if line.contains("mget")), "{log}");
     stack.finish().await;
 }

@@ -1,6 +1,6 @@
 //! Traces as a collector receives them, and logs.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use opentelemetry_proto::tonic::{
     collector::trace::v1::{
@@ -8,7 +8,7 @@ use opentelemetry_proto::tonic::{
         trace_service_server::{TraceService, TraceServiceServer},
     },
     common::v1::any_value::Value,
-    trace::v1::Span,
+    trace::v1::{Span, status::StatusCode},
 };
 use parking_lot::Mutex;
 use stockade_api::v1 as pb;
@@ -16,6 +16,7 @@ use stockade_tests::harness::*;
 use tonic::{Request, Response, Status, transport::server::TcpIncoming};
 
 use super::probe::*;
+use crate::{overload::raw::{Connection, RESERVE, framed}, shutdown::hold_items};
 
 const TRACE: u128 = 0x0af7_6519_16cd_43dd_8448_eb21_1c80_319c;
 const CALLER: u64 = 0xb7ad_6b71_6920_3331;
@@ -127,6 +128,96 @@ async fn one_trace_leads_from_the_caller_through_the_commit_to_redis() {
         assert_eq!(change.change.unwrap().trace_id, format!("{TRACE:032x}"));
     }
     assert_eq!(collector.find("", &unsampled), None);
+    stack.finish().await;
+}
+
+/// A call's status code, its class of error, and whether its span is marked as failed.
+fn ending(span: &Span) -> (String, String, bool) {
+    let is_error = span.status.as_ref().is_some_and(|status| status.code() == StatusCode::Error);
+    (attribute(span, "rpc.status_code"), attribute(span, "error.type"), is_error)
+}
+
+#[tokio::test]
+async fn the_span_of_a_call_follows_the_stable_rpc_conventions() {
+    let (collector, link) = Collector::start().await;
+    let stack = exporting_to(&link).env("STOCKADE_MAX_WATCHERS", "1").start().await;
+    let (a, receipt, order) = (stack.replica(0), receive("X", 1), reserve("o", &[("X", 2)]));
+    a.send(receipt.clone()).await.unwrap();
+    let span = collector.span("ReceiveStock", &receipt.request_id).await;
+    let (method, port) = ("inventory.v1.WarehouseService/ReceiveStock", a.address().port());
+    for (name, value) in [
+        ("rpc.system.name", "grpc"),
+        ("rpc.method", method),
+        ("server.address", "127.0.0.1"),
+        ("server.port", &port.to_string()),
+        ("network.peer.address", "127.0.0.1"),
+        ("rpc.system", ""),
+        ("rpc.service", ""),
+        ("rpc.grpc.status_code", ""),
+    ] {
+        assert_eq!(attribute(&span, name), value, "{name}");
+    }
+    assert_eq!((&*span.name, ending(&span)), (method, ("OK".into(), String::new(), false)));
+    assert!(!attribute(&span, "caller").is_empty());
+
+    a.send(order.clone()).await.unwrap_err();
+    let refused = collector.span("AuthorizeReservation", &order.request_id).await;
+    assert_eq!(ending(&refused), ("FAILED_PRECONDITION".into(), String::new(), false));
+
+    // No handler sees the second stream, and the span of the first lasts until it ends.
+    let open = Watch::all(&a).await;
+    assert_eq!(refusal(a.send(pb::WatchChangesRequest::default()).await), "OVERLOADED");
+    let has_ended = async |expected| {
+        let is_expected = |span: &Span| span.name.ends_with("WatchChanges") && ending(span) == expected;
+        let is_exported = async || collector.0.lock().iter().any(is_expected);
+        eventually(&format!("a stream's span ends with {expected:?}"), is_exported).await;
+    };
+    has_ended(("UNAVAILABLE".into(), "UNAVAILABLE".into(), true)).await;
+    drop(open);
+    has_ended(("CANCELLED".into(), String::new(), false)).await;
+    stack.finish().await;
+}
+
+#[tokio::test]
+async fn a_call_that_its_client_times_out_is_a_timeout_with_its_duration() {
+    const TIMEOUT: Duration = Duration::from_secs(10);
+    let (collector, link) = Collector::start().await;
+    let stack = exporting_to(&link).start().await;
+    let a = stack.replica(0);
+    a.send(receive("X", 10)).await.unwrap();
+    let (holder, connection) = (hold_items(&stack).await, Connection::open(&a).await);
+    let (order, other) = (reserve("o", &[("X", 1)]), reserve("p", &[("X", 1)]));
+
+    // A client's timer starts first, so it resets a call a little before the replica would end it.
+    let deadline = format!("{}m", (TIMEOUT + TIMEOUT / 20).as_millis());
+    let deadline = [("grpc-timeout", &*deadline)];
+    let mut calls = [
+        connection.begin(RESERVE, &deadline).await.send(framed(&order)),
+        connection.begin(RESERVE, &deadline).await,
+        connection.begin(RESERVE, &[("grpc-timeout", "1H")]).await.send(framed(&other)),
+    ];
+    connection.settle().await;
+    tokio::time::sleep(TIMEOUT).await;
+    for call in &mut calls {
+        call.body.send_reset(h2::Reason::CANCEL);
+    }
+
+    let method = ("method", "AuthorizeReservation");
+    eventually_eq(3, async || count(&a, "calls_total", &[method]).await).await;
+    let timeouts = [method, ("code", "DEADLINE_EXCEEDED"), ("reason", "DEADLINE_EXCEEDED")];
+    assert_eq!(count(&a, "calls_total", &timeouts).await, 2);
+    assert_eq!(count(&a, "calls_total", &[method, ("code", "CANCELLED")]).await, 1);
+    let seconds = a.metric("stockade_call_duration_seconds_sum", &[method]).await;
+    assert!(seconds >= 3.0 * TIMEOUT.as_secs_f64(), "{seconds}");
+
+    // The spans end with the calls, though the writes still wait for the item.
+    let span = collector.span("AuthorizeReservation", &order.request_id).await;
+    assert_eq!(ending(&span), ("DEADLINE_EXCEEDED".into(), "DEADLINE_EXCEEDED".into(), true));
+    let lasted = Duration::from_nanos(span.end_time_unix_nano - span.start_time_unix_nano);
+    assert!(lasted >= TIMEOUT, "{lasted:?}");
+    let span = collector.span("AuthorizeReservation", &other.request_id).await;
+    assert_eq!(ending(&span), ("CANCELLED".into(), String::new(), false));
+    drop(holder);
     stack.finish().await;
 }
 

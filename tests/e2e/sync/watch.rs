@@ -215,6 +215,9 @@ async fn a_hole_in_the_feed_ends_a_stream_rather_than_being_skipped() {
         .postgres()
         .execute("DELETE FROM stockade.feed WHERE step = (SELECT max(step) - 1 FROM stockade.feed)")
         .await;
+    // A replica that had read the step would still serve it, and so skip nothing.
+    a.restart().await;
+    followed(&a).await;
     assert_eq!(refusal(Watch::resume(&a, &cursor).await.unwrap().next().await), "CURSOR_EXPIRED");
     stack.finish().await;
 }

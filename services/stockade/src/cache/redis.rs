@@ -2,12 +2,13 @@
 //! from it is judged like any other entry.
 
 use std::{
-    sync::Arc,
+    collections::HashSet,
+    sync::{Arc, atomic::{AtomicBool, Ordering::Relaxed}},
     time::{Duration, Instant},
 };
 
 use anyhow::Context;
-use deadpool_redis::redis::{Cmd, RedisResult, Value, cmd};
+use deadpool_redis::redis::{Cmd, ErrorKind, RedisError, RedisResult, Value, cmd};
 use parking_lot::Mutex;
 use recloser::{AsyncRecloser, Recloser};
 use stockade_core::Key;
@@ -26,8 +27,16 @@ const KEYS_A_CALL: usize = 200;
 /// A flood of unknown SKUs should not fill Redis for long.
 const NEGATIVE_TTL: Duration = Duration::from_mins(1);
 
+const NEEDS_CLUSTER_MODE: &str =
+    "this Redis is one node of a Cluster: set STOCKADE_REDIS_MODE=cluster";
+
 pub struct Redis {
     link: Link,
+    /// Whether the server has refused a command whose keys are in several slots, as a Cluster behind
+    /// one address does. It then gets a command for each key.
+    refuses_cross_slot: AtomicBool,
+    /// The codes of the errors that have been logged, each of which would recur on every read.
+    logged: Mutex<HashSet<String>>,
     /// Spares readers the timeout while Redis is down.
     breaker: AsyncRecloser,
     /// Since when pings have gone unanswered. While they do, no reader has to be the breaker's probe.
@@ -63,6 +72,8 @@ impl Redis {
             .open_wait(Duration::from_secs(1));
         Ok(Some(Self {
             link: Link::new(urls, settings).context("the Redis URL")?,
+            refuses_cross_slot: AtomicBool::new(false),
+            logged: Mutex::default(),
             breaker: breaker.build().into(),
             silent_since: Mutex::default(),
             read_timeout: tuning.redis_timeout,
@@ -71,9 +82,40 @@ impl Redis {
         }))
     }
 
+    /// Sends commands, and learns from the replies whether the server is a Cluster that was not declared.
+    async fn send(&self, commands: Vec<Cmd>, limit: Duration) -> RedisResult<Vec<RedisResult<Value>>> {
+        let replies = self.link.send(commands, limit).await;
+        if self.link.is_cluster() {
+            return replies;
+        }
+        let replies = replies.map_err(|error| {
+            if error.code() != Some("MOVED") {
+                return error;
+            }
+            self.log_once(&error, NEEDS_CLUSTER_MODE);
+            (ErrorKind::InvalidClientConfig, NEEDS_CLUSTER_MODE).into()
+        })?;
+        let mut errors = replies.iter().filter_map(|reply| reply.as_ref().err());
+        if let Some(error) = errors.find(|error| error.code() == Some("CROSSSLOT")) {
+            self.refuses_cross_slot.store(true, Relaxed);
+            self.log_once(error, "this Redis is a Cluster, so each key gets a command of its own");
+        }
+        Ok(replies)
+    }
+
+    fn keys_a_call(&self) -> usize {
+        if self.refuses_cross_slot.load(Relaxed) { 1 } else { KEYS_A_CALL }
+    }
+
+    fn log_once(&self, error: &RedisError, meaning: &str) {
+        if self.logged.lock().insert(error.code().unwrap_or_default().to_owned()) {
+            tracing::warn!(%error, "{meaning}");
+        }
+    }
+
     pub async fn ping(&self) -> RedisResult<()> {
         self.silent_since.lock().get_or_insert_with(Instant::now);
-        let replies = self.link.send(vec![cmd("PING")], PATIENCE).await?;
+        let replies = self.send(vec![cmd("PING")], PATIENCE).await?;
         *self.silent_since.lock() = None;
         replies.into_iter().try_for_each(|reply| reply.map(drop))
     }
@@ -97,13 +139,18 @@ impl Redis {
         limit: Duration,
     ) -> RedisResult<Vec<Fetched>> {
         let names: Vec<_> = keys.iter().map(|key| redis_key(generation, key)).collect();
-        let replies = self
-            .link
-            .send(names.chunks(KEYS_A_CALL).map(|names| with_keys("MGET", names)).collect(), limit)
-            .await?;
+        let (size, replies) = loop {
+            let size = self.keys_a_call();
+            let commands = names.chunks(size).map(|names| with_keys("MGET", names)).collect();
+            let replies = self.send(commands, limit).await?;
+            if size == self.keys_a_call() {
+                break (size, replies);
+            }
+        };
         let mut fetched = Vec::with_capacity(keys.len());
-        for (names, reply) in names.chunks(KEYS_A_CALL).zip(replies) {
+        for (names, reply) in names.chunks(size).zip(replies) {
             let mut values = reply
+                .inspect_err(|error| self.log_once(error, "Redis refuses reads, which count as misses"))
                 .ok()
                 .and_then(|reply| reply.into_sequence().ok())
                 .unwrap_or_default()
@@ -124,7 +171,7 @@ impl Redis {
     pub async fn remove(&self, generation: i64, keys: &[Key]) -> RedisResult<()> {
         let commands =
             keys.iter().map(|key| with_keys("UNLINK", &[redis_key(generation, key)])).collect();
-        self.link.send(commands, PATIENCE).await.map(drop)
+        self.send(commands, PATIENCE).await.map(drop)
     }
 
     /// Offers entries that Redis most likely lacks. Where it does, a plain command serves, which
@@ -143,7 +190,7 @@ impl Redis {
                 .arg(self.millis_to_keep(entry));
             command
         };
-        let replies = self.link.send(entries.iter().map(set_if_absent).collect(), PATIENCE).await?;
+        let replies = self.send(entries.iter().map(set_if_absent).collect(), PATIENCE).await?;
         let held = entries.iter().zip(replies).filter(|(_, reply)| matches!(reply, Ok(Value::Nil)));
         let held: Vec<_> = held.map(|(entry, _)| *entry).collect();
         if held.is_empty() { Ok(()) } else { self.store(&held).await.map(drop) }
@@ -151,18 +198,15 @@ impl Redis {
 
     /// Offers each entry, and says what became of each. An error means that Redis as a whole failed.
     pub async fn store(&self, entries: &[(&Key, &Entry)]) -> RedisResult<Vec<Stored>> {
-        let size = if self.link.is_cluster() { 1 } else { KEYS_A_CALL };
-        let replies = self
-            .link
-            .send(entries.chunks(size).map(|entries| self.script(entries)).collect(), PATIENCE)
+        let size = if self.link.is_cluster() { 1 } else { self.keys_a_call() };
+        let replies = self.send(entries.chunks(size).map(|entries| self.script(entries)).collect(), PATIENCE)
             .await?;
         let mut stored = Vec::with_capacity(entries.len());
         for (entries, reply) in entries.chunks(size).zip(replies) {
             // One forbidden key fails a whole call, so the others get calls of their own.
             let replies = match reply {
                 Err(_) if entries.len() > 1 => {
-                    self.link
-                        .send(entries.chunks(1).map(|one| self.script(one)).collect(), PATIENCE)
+                    self.send(entries.chunks(1).map(|one| self.script(one)).collect(), PATIENCE)
                         .await?
                 }
                 reply => vec![reply],

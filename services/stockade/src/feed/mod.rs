@@ -1,9 +1,16 @@
 //! The feed: every commit, in one order without gaps. The relay that makes it is a database function.
 
+mod batch;
+mod cursor;
 mod follower;
+mod interest;
+mod reader;
+mod tail;
 mod watcher;
 
 pub use self::{
     follower::{Follower, News, Progress},
-    watcher::{Interest, Watcher},
+    interest::Interest,
+    tail::Tail,
+    watcher::{Changes, LargeChange, Watcher},
 };

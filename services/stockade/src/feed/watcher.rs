@@ -1,89 +1,88 @@
-//! One `WatchChanges` stream. It reads the feed from the database at its reader's pace, so a slow
-//! reader costs one message of memory and holds up nobody.
+//! One `WatchChanges` stream. It moves through the feed at its client's pace and keeps no content
+//! between messages but a few products, so a slow client costs little memory and holds up nobody.
 
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use std::{
+    collections::VecDeque,
+    sync::{Arc, Weak},
+    time::Duration,
+};
 
-use prost::Message;
-use serde::{Deserialize, Serialize};
-use stockade_api::v1::{self as pb, ErrorReason};
-use stockade_core::{Key, SkuId, Time, Version};
+use bytes::Bytes;
+use futures_util::{Stream, StreamExt, stream};
 use tokio::{
     sync::watch,
-    time::{Instant, timeout, timeout_at},
+    time::{Instant, timeout},
 };
 
-use super::Progress;
-use crate::{
-    store::{
-        Lease, Store,
-        feed::{Point, Step},
-        lists::ItemFilter,
-        outbox::FeedEntry,
-    },
-    wire::{Failure, Result, messages, paging::PAGE_BYTES},
+use super::{
+    Interest, Progress, Tail,
+    batch::{Batch, ChangeId, Due, Subject},
+    cursor::{Cursor, expired},
+    reader::Lag,
+    tail::Head,
 };
+use crate::{store::Store, wire::{Failure, Result}};
 
 const HEARTBEAT: Duration = Duration::from_secs(2);
-const READ_BYTES: i64 = 256 << 10;
-const MOST_CHANGES: usize = 1000;
-
-/// Where a stream goes on from.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Cursor {
-    point: Point,
-    /// How many of the step's changes are behind the cursor, if not all. It counts those that a
-    /// filter leaves out too, so it means the same under any filter.
-    passed: Option<u64>,
-    pub as_of: Time,
-}
-
-/// Which changes a stream carries.
-pub struct Interest {
-    pub filter: ItemFilter,
-    /// Empty for all.
-    pub skus: HashSet<SkuId>,
-}
-
-impl Interest {
-    fn covers(&self, key: &Key) -> bool {
-        let in_any_warehouse =
-            || ItemFilter { warehouse_id: None, ..self.filter.clone() }.covers(key);
-        (self.filter.covers(key) || key.warehouse_id.is_empty() && in_any_warehouse())
-            && (self.skus.is_empty() || self.skus.contains(&key.sku_id))
-    }
-}
-
-/// A change to send, and the cursor just after it.
-struct Due {
-    what: Subject,
-    after: Cursor,
-}
-
-enum Subject {
-    /// An item's number and version.
-    Item(i64, Version),
-    Product(Box<pb::ProductChange>),
-}
+/// The bytes of changes in a message. A change that is larger has a message to itself, which is sent
+/// in pieces of this size.
+const MESSAGE_BYTES: usize = 32 << 10;
+/// How many changes are picked from the feed ahead of being sent.
+const MOST_DUE: usize = 256;
+/// A watcher that is further than this behind the tail is catching up.
+const CURRENT_WITHIN: Duration = Duration::from_secs(2);
 
 pub struct Watcher {
-    store: Arc<Store>,
-    progress: watch::Receiver<Progress>,
-    interest: Interest,
+    tail: Arc<Tail>,
+    interest: Arc<Interest>,
+    /// Just after the last change that was handed out.
     pub cursor: Cursor,
+    /// The changes of interest between `cursor` and `scanned`.
+    due: VecDeque<Due>,
+    scanned: Cursor,
+    /// The batch that `scanned` is in the middle of, for as long as the cache keeps it.
+    batch: Weak<Batch>,
     /// The generation in which the cursor was last found in the feed.
     generation: i64,
 }
 
-fn expired() -> Failure {
-    let message =
-        "the feed no longer holds this cursor: watch without one, then read the stock afresh";
-    Failure::new(ErrorReason::CursorExpired, message)
+/// The changes of one message, as encoded fields of a `WatchChangesResponse`.
+#[derive(Default)]
+pub struct Changes {
+    pub small: Vec<Bytes>,
+    pub large: Option<LargeChange>,
+}
+
+/// A change of which a stream holds only the piece that it is sending. Whole, the largest changes
+/// would take half a gigabyte behind a thousand stalled clients.
+pub struct LargeChange {
+    pub size: usize,
+    id: ChangeId,
+    tail: Arc<Tail>,
+    lag: Lag,
+}
+
+impl LargeChange {
+    pub fn pieces(self) -> impl Stream<Item = Result<Bytes>> {
+        let Self { size, id, tail, lag } = self;
+        stream::iter((0..size).step_by(MESSAGE_BYTES)).then(move |start| {
+            let tail = tail.clone();
+            async move {
+                let whole = tail.reader.changes(&[id], lag).await?.pop();
+                let whole = whole.filter(|whole| whole.len() == size);
+                let whole = whole.ok_or_else(|| Failure::internal(&"a change has been altered"))?;
+                // A slice would keep all of the change in memory.
+                Ok(Bytes::copy_from_slice(&whole[start..size.min(start + MESSAGE_BYTES)]))
+            }
+        })
+    }
 }
 
 impl Watcher {
     /// Starts after `cursor`, or from now.
     pub async fn start(
-        store: Arc<Store>,
+        store: &Store,
+        tail: Arc<Tail>,
         mut progress: watch::Receiver<Progress>,
         interest: Interest,
         cursor: Option<Cursor>,
@@ -97,155 +96,116 @@ impl Watcher {
             )
             .await;
         }
-        let Progress { point, as_of, generation, .. } = *progress.borrow();
+        let Head { generation, cursor: now } = (*progress.borrow()).into();
         if generation == 0 {
             return Err(crate::store::Error::Unavailable(String::new()).into());
         }
-        let cursor = cursor.unwrap_or(Cursor { point, passed: None, as_of });
+        let cursor = cursor.unwrap_or(now);
         if !store.reads.lease().await?.is_in_feed(cursor.point).await? {
             return Err(expired());
         }
-        Ok(Self { store, progress, interest, cursor, generation })
+        let (interest, due, batch) = (Arc::new(interest), VecDeque::new(), Weak::new());
+        Ok(Self { tail, interest, cursor, due, scanned: cursor, batch, generation })
     }
 
     /// The next changes, or none if it is time for a heartbeat.
-    pub async fn next(&mut self) -> Result<pb::WatchChangesResponse> {
-        let (heartbeat, store) = (Instant::now() + HEARTBEAT, self.store.clone());
+    pub async fn next(&mut self) -> Result<Changes> {
+        let heartbeat = Instant::now() + HEARTBEAT;
         loop {
-            let (cursor, generation) = (self.cursor, self.generation);
-            let has_news = |p: &Progress| {
-                p.point.step > cursor.point.step
-                    || cursor.passed.is_some()
-                    || p.generation != generation
-            };
-            let has_news = timeout_at(heartbeat, self.progress.wait_for(has_news))
-                .await
-                .is_ok_and(|woken| woken.is_ok());
-            let progress = *self.progress.borrow();
-            let mut message = pb::WatchChangesResponse::default();
-            if has_news {
-                message = self.read(&mut store.reads.lease().await?, &progress).await?;
+            let head = self.tail.head();
+            let is_current = head.cursor.as_of.since(self.cursor.as_of) <= CURRENT_WITHIN;
+            let lag = if is_current { Lag::Current } else { Lag::CatchingUp };
+            if head.generation != self.generation {
+                // What was picked may have been lost, while the cursor is still good.
+                self.due.clear();
+                (self.scanned, self.batch) = (self.cursor, Weak::new());
+                self.scan(head, lag).await?;
+            } else if self.due.is_empty() {
+                self.look_ahead(head, lag, heartbeat).await?;
             }
-            if self.cursor.passed.is_none() && self.cursor.point == progress.point {
-                self.cursor.as_of = self.cursor.as_of.max(progress.as_of);
+            if !self.due.is_empty() {
+                return self.take_due(lag).await;
             }
-            if !has_news
-                || Instant::now() >= heartbeat
-                || !message.changes.is_empty()
-                || !message.product_changes.is_empty()
-            {
-                return Ok(message);
+            self.cursor = self.scanned;
+            if Instant::now() >= heartbeat {
+                return Ok(Changes::default());
             }
         }
     }
 
-    async fn read(
-        &mut self,
-        lease: &mut Lease<'_>,
-        progress: &Progress,
-    ) -> Result<pb::WatchChangesResponse> {
-        let Cursor { point, passed, .. } = self.cursor;
-        let first = point.step + i64::from(passed.is_none());
-        let steps = lease.steps(first - 1, progress.point.step.max(point.step), READ_BYTES).await?;
-        // Replicas that prune at once can leave a hole for a moment.
-        let is_unbroken = steps.iter().zip(first..).all(|(step, number)| step.point.step == number);
-        if !is_unbroken || !lease.is_in_feed(point).await? {
-            return Err(expired());
+    /// Scans the steps that the tail has passed or, if there are none, sleeps.
+    async fn look_ahead(&mut self, head: Head, lag: Lag, heartbeat: Instant) -> Result<()> {
+        let Cursor { point, passed, .. } = self.scanned;
+        if passed.is_some() || point.step < head.cursor.point.step {
+            return self.scan(head, lag).await;
         }
-        self.generation = progress.generation;
-        let (due, end) = self.select(&steps)?;
+        let slept = self.tail.sleep(self.generation, point, &self.interest, heartbeat).await;
+        if let Some(Cursor { point, as_of, .. }) = slept {
+            self.scanned.pass(point, as_of);
+        }
+        Ok(())
+    }
 
-        let mut ranges: Vec<(i64, std::ops::RangeInclusive<Version>)> = Vec::new();
-        for Due { what, .. } in &due {
-            match (what, ranges.last_mut()) {
-                (Subject::Item(item, version), Some((last, range)))
-                    if last == item && *version == range.end() + 1 =>
-                {
-                    *range = *range.start()..=*version;
-                }
-                (Subject::Item(item, version), _) => ranges.push((*item, *version..=*version)),
-                (Subject::Product(_), _) => {}
+    /// Picks changes from the next batch, and from any after it that are in the cache.
+    async fn scan(&mut self, Head { generation, cursor: head }: Head, lag: Lag) -> Result<()> {
+        let reader = &self.tail.reader;
+        let mut next = std::mem::take(&mut self.batch).upgrade();
+        if next.is_none() {
+            let batch = reader.batch(generation, &self.scanned, head.point.step, lag).await?;
+            (next, self.generation) = (Some(batch.ok_or_else(expired)?), generation);
+        }
+        let mut product_bytes = 0;
+        let mut take = |due: Due| {
+            if let Subject::Product(change) = &due.subject {
+                product_bytes += change.len();
             }
-        }
-        let mut recorded =
-            if ranges.is_empty() { Vec::new() } else { lease.changes_in(&ranges).await? }
-                .into_iter();
-
-        let (mut message, mut bytes) = (pb::WatchChangesResponse::default(), 0);
-        let mut has_room = |size: usize| {
-            bytes += size + 5;
-            bytes <= PAGE_BYTES
+            self.due.push_back(due);
+            self.due.len() < MOST_DUE && product_bytes < MESSAGE_BYTES
         };
-        for (index, Due { what, after }) in due.into_iter().enumerate() {
-            match what {
-                Subject::Product(change) if has_room(change.encoded_len()) => {
-                    message.product_changes.push(*change);
-                }
-                Subject::Product(_) => return Ok(message),
-                Subject::Item(item, version) => {
-                    let is_due = |id: stockade_core::EventId| {
-                        (id.item_no(), id.version()) == (item, version)
-                    };
-                    let Some(row) = recorded.next().filter(|row| is_due(row.change.event_id))
-                    else {
-                        // The page was full; unless this is its first row, which the ledger must hold.
-                        return if index > 0 {
-                            Ok(message)
-                        } else {
-                            Err(Failure::internal(&"the feed names a change that the ledger lacks"))
-                        };
-                    };
-                    let change = messages::change(&row.change, &row.request_id, &row.biz_no);
-                    if !has_room(change.encoded_len()) {
-                        return Ok(message);
-                    }
-                    message.changes.push(change);
-                }
+        while let Some(batch) = next {
+            if !batch.select(&mut self.scanned, &self.interest, &mut take) {
+                self.batch = Arc::downgrade(&batch);
+                return Ok(());
             }
-            self.cursor = after;
+            next = reader.cached_batch(generation, &self.scanned);
         }
-        self.cursor = end;
-        Ok(message)
+        if self.scanned.point == head.point {
+            self.scanned.pass(head.point, head.as_of);
+        }
+        Ok(())
     }
 
-    /// The changes of interest in `steps`, and the cursor after the last one looked at.
-    fn select(&self, steps: &[Step]) -> Result<(Vec<Due>, Cursor)> {
-        let (mut due, mut cursor) = (Vec::new(), self.cursor);
-        for step in steps {
-            let already = cursor.passed.unwrap_or(0);
-            let mut passed = 0;
-            for entry in step.entries() {
-                let entry = entry.map_err(|_| expired())?;
-                let is_wanted = entry.action.is_none() && self.interest.covers(&entry.key());
-                for version in entry.first..=entry.version {
-                    passed += 1;
-                    if is_wanted && passed > already {
-                        cursor =
-                            Cursor { point: step.point, passed: Some(passed), as_of: cursor.as_of };
-                        due.push(Due { what: subject(&entry, version), after: cursor });
-                        if due.len() == MOST_CHANGES {
-                            return Ok((due, cursor));
-                        }
-                    }
-                }
-            }
-            cursor = Cursor {
-                point: step.point,
-                passed: None,
-                as_of: cursor.as_of.max(step.complete_time),
+    /// Hands out the first changes that are due, as many as a message holds.
+    async fn take_due(&mut self, lag: Lag) -> Result<Changes> {
+        let id = |due: &Due| match due.subject {
+            Subject::Item(id) => Some(id),
+            Subject::Product(_) => None,
+        };
+        let ids: Vec<_> = self.due.iter().filter_map(id).collect();
+        let mut recorded = self.tail.reader.changes(&ids, lag).await?.into_iter();
+
+        let (mut changes, mut bytes) = (Changes::default(), 0);
+        while let Some(due) = self.due.front().filter(|_| changes.large.is_none()) {
+            let change = match &due.subject {
+                Subject::Item(_) => recorded.next(),
+                Subject::Product(change) => Some(change.clone()),
             };
+            let Some(change) = change else { break };
+            bytes += change.len();
+            match id(due) {
+                _ if bytes > MESSAGE_BYTES && !changes.small.is_empty() => break,
+                Some(id) if bytes > MESSAGE_BYTES => {
+                    changes.large =
+                        Some(LargeChange { size: change.len(), id, tail: self.tail.clone(), lag });
+                }
+                _ => changes.small.push(change),
+            }
+            self.cursor = due.after;
+            self.due.pop_front();
         }
-        Ok((due, cursor))
+        if self.due.is_empty() {
+            self.cursor = self.scanned;
+        }
+        Ok(changes)
     }
-}
-
-fn subject(entry: &FeedEntry, version: Version) -> Subject {
-    let Some(product) = &entry.product else {
-        return Subject::Item(entry.event.item_no(), version);
-    };
-    Subject::Product(Box::new(pb::ProductChange {
-        event_id: entry.event.into(),
-        request_id: (&product.last_request_id).into(),
-        product: Some(messages::product(&entry.key(), product)),
-    }))
 }

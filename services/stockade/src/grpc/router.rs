@@ -1,64 +1,52 @@
-//! Runs a call's handler through tonic.
-
-use std::sync::{
-    Arc,
-    atomic::{AtomicUsize, Ordering::Relaxed},
-};
+//! Runs a call's handler, and makes a response of what it returns.
 
 use bytes::Bytes;
-use futures_util::TryStreamExt;
-use http_body_util::Full;
-use tonic::{Code, Status, body::Body, server::Grpc};
-use tower::service_fn;
+use futures_util::{Stream, StreamExt, future, stream};
+use http::{HeaderMap, header::CONTENT_TYPE};
+use http_body::Frame;
+use http_body_util::StreamBody;
+use tonic::{Status, body::Body, metadata::GRPC_CONTENT_TYPE};
 
-use super::{Route, call::Call, codec::Encoded, routes::Handler};
-use crate::{access::Caller, app::App, wire::Result};
+use super::{Route, call::Call, codec::frame, routes::Handler};
+use crate::wire::Result;
 
 /// Answers a request that has arrived whole, and tells the size of a unary reply.
 ///
-/// The caller's role has been checked; the handler checks its owners and warehouses. A response that
-/// is an error has its `Status` among its extensions.
+/// The caller's role has been checked; the handler checks its owners and warehouses.
 pub async fn serve(
-    app: Arc<App>,
     route: &Route,
-    caller: Arc<Caller>,
-    request: http::Request<Full<Bytes>>,
-) -> (http::Response<Body>, usize) {
-    let mut call = Call::new(app, caller, route, request.headers());
-    call.size = http_body::Body::size_hint(request.body()).lower().try_into().unwrap_or(usize::MAX);
-    let (call, size) = (&call, &AtomicUsize::new(0));
-    let response = match route.handler {
+    call: &Call,
+    message: Bytes,
+) -> Result<(http::Response<Body>, usize)> {
+    Ok(match route.handler {
         Handler::Unary(handle) => {
-            let service = service_fn(move |request: tonic::Request<Bytes>| {
-                let reply = handle(call, request.into_inner());
-                async move {
-                    let reply = reply.await;
-                    size.store(reply.as_ref().map_or(0, Bytes::len), Relaxed);
-                    finish(call, reply)
-                }
-            });
-            Grpc::new(Encoded).unary(service, request).await
+            let reply = handle(call, message).await?;
+            let size = reply.len();
+            (respond(stream::once(future::ok(frame(&[reply], 0)))), size)
         }
-        Handler::Stream(handle) => {
-            let service = service_fn(move |request: tonic::Request<Bytes>| {
-                let opening = handle(call, request.into_inner());
-                async move { finish(call, opening.await.map(|messages| messages.map_err(Status::from))) }
-            });
-            Grpc::new(Encoded).server_streaming(service, request).await
-        }
-    };
-    (response, size.load(Relaxed))
+        Handler::Stream(handle) => (respond(handle(call, message).await?), 0),
+    })
 }
 
-fn finish<T>(call: &Call, result: Result<T>) -> Result<tonic::Response<T>, Status> {
-    let result = result.map(tonic::Response::new).map_err(Status::from);
-    if !call.span.is_disabled() {
-        let status = result.as_ref().err();
-        call.span.record("rpc.grpc.status_code", status.map_or(0, |status| status.code() as i64));
-        // A refusal is the service working, not failing.
-        let failure =
-            status.filter(|status| matches!(status.code(), Code::Internal | Code::Unavailable));
-        call.span.record("otel.status_description", failure.map(Status::message));
-    }
-    result
+/// The response that carries `frames`, and then their first failure or else `OK`.
+fn respond(
+    frames: impl Stream<Item = Result<Bytes>> + Send + Unpin + 'static,
+) -> http::Response<Body> {
+    let body = stream::unfold(Some(frames), |frames| async {
+        let mut frames = frames?;
+        Some(match frames.next().await {
+            Some(Ok(data)) => (Ok(Frame::data(data)), Some(frames)),
+            Some(Err(failure)) => (trailers(&failure.into()), None),
+            None => (trailers(&Status::ok("")), None),
+        })
+    });
+    let mut response = http::Response::new(Body::new(StreamBody::new(body)));
+    response.headers_mut().insert(CONTENT_TYPE, GRPC_CONTENT_TYPE);
+    response
+}
+
+/// The frame that ends a response with `status`.
+pub fn trailers(status: &Status) -> Result<Frame<Bytes>, Status> {
+    let mut trailers = HeaderMap::new();
+    status.add_header(&mut trailers).map(|()| Frame::trailers(trailers))
 }

@@ -23,12 +23,13 @@ pub enum Class {
     Stream,
 }
 
-pub type Messages = BoxStream<'static, Result<Bytes>>;
+/// The messages of a stream, each in one frame or more.
+pub type Frames = BoxStream<'static, Result<Bytes>>;
 
 #[derive(Clone, Copy)]
 pub(super) enum Handler {
     Unary(for<'a> fn(&'a Call, Bytes) -> BoxFuture<'a, Result<Bytes>>),
-    Stream(for<'a> fn(&'a Call, Bytes) -> BoxFuture<'a, Result<Messages>>),
+    Stream(for<'a> fn(&'a Call, Bytes) -> BoxFuture<'a, Result<Frames>>),
 }
 
 pub struct Route {

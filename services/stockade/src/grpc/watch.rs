@@ -1,14 +1,15 @@
 //! `WatchChanges`.
 
-use futures_util::{StreamExt, stream};
+use bytes::Bytes;
+use futures_util::{Stream, StreamExt, TryStreamExt, future, stream};
 use prometheus::IntGauge;
 use prost::Message;
 use stockade_api::v1 as pb;
 
-use super::{call::Call, routes::Messages};
+use super::{call::Call, codec::frame, routes::Frames};
 use crate::{
-    feed::{Interest, Watcher},
-    wire::{Result, field, messages::timestamp, paging::Tokens},
+    feed::{Changes, Interest, LargeChange, Watcher},
+    wire::{Failure, Result, field, messages::timestamp, paging::Tokens},
 };
 
 /// Counts a stream for as long as it is open.
@@ -20,34 +21,47 @@ impl Drop for Open {
     }
 }
 
-pub async fn changes(call: &Call, request: pb::WatchChangesRequest) -> Result<Messages> {
-    let interest = Interest {
-        filter: call.filter(request.owner_id.as_ref(), request.warehouse_id.as_ref(), None)?,
-        skus: field("sku_ids")
-            .each(&request.sku_ids, |at, sku| at.parse(sku))?
-            .into_iter()
-            .collect(),
-    };
-    // A cursor is a point in the whole feed, so it holds under any filter.
-    let tokens = Tokens::of(&pb::WatchChangesRequest::default());
+/// A cursor is a point in the whole feed, so it holds under any filter.
+fn cursors() -> Tokens {
+    Tokens::of(&pb::WatchChangesRequest::default())
+}
+
+pub async fn changes(call: &Call, request: pb::WatchChangesRequest) -> Result<Frames> {
+    let interest = Interest::new(
+        call.filter(request.owner_id.as_ref(), request.warehouse_id.as_ref(), None)?,
+        field("sku_ids").each(&request.sku_ids, |at, sku| at.parse(sku))?,
+    );
     let cursor = request
         .cursor
         .filter(|cursor| !cursor.is_empty())
-        .map(|cursor| tokens.read(field("cursor"), &cursor))
+        .map(|cursor| cursors().read(field("cursor"), &cursor))
         .transpose()?;
     let app = &call.app;
     let watcher =
-        Watcher::start(app.tiers.store.clone(), app.progress.clone(), interest, cursor).await?;
+        Watcher::start(&app.tiers.store, app.tail.clone(), app.progress.clone(), interest, cursor)
+            .await?;
     app.tiers.metrics.watchers.inc();
     let open = Open(app.tiers.metrics.watchers.clone());
 
-    let start = (watcher, open, true);
-    let messages = stream::try_unfold(start, move |(mut watcher, open, is_first)| async move {
-        let mut message =
-            if is_first { pb::WatchChangesResponse::default() } else { watcher.next().await? };
-        (message.cursor, message.as_of_time) =
-            (tokens.write(&watcher.cursor), Some(timestamp(watcher.cursor.as_of)));
-        Ok(Some((message.encode_to_vec().into(), (watcher, open, false))))
+    let first = message(&watcher, Changes::default());
+    let rest = stream::try_unfold((watcher, open), |(mut watcher, open)| async move {
+        let changes = watcher.next().await?;
+        Ok::<_, Failure>(Some((message(&watcher, changes), (watcher, open))))
     });
-    Ok(messages.boxed())
+    Ok(first.chain(rest.try_flatten()).boxed())
+}
+
+/// The frames of the message that carries `changes` and the watcher's cursor.
+fn message(
+    Watcher { cursor, .. }: &Watcher,
+    Changes { mut small, large }: Changes,
+) -> impl Stream<Item = Result<Bytes>> + use<> {
+    let position = pb::WatchChangesResponse {
+        cursor: cursors().write(cursor),
+        as_of_time: Some(timestamp(cursor.as_of)),
+        ..Default::default()
+    };
+    small.push(position.encode_to_vec().into());
+    let first = frame(&small, large.as_ref().map_or(0, |large| large.size));
+    stream::once(future::ok(first)).chain(stream::iter(large).flat_map(LargeChange::pieces))
 }

@@ -1,5 +1,6 @@
 //! The relay, and reading the feed.
 
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use stockade_core::Time;
 
@@ -100,6 +101,13 @@ impl Lease<'_> {
             "SELECT step, stamp FROM stockade.feed WHERE step >= $1 ORDER BY step LIMIT 1",
         );
         Ok(self.all(query.bind(step)).await?.pop().map(|(step, At(stamp))| Point { step, stamp }))
+    }
+
+    /// The stamp of each of `steps` that the feed holds.
+    pub async fn stamps(&mut self, steps: Vec<i64>) -> Result<HashMap<i64, Time>> {
+        let query = sqlx::query("SELECT step, stamp FROM stockade.feed WHERE step = ANY ($1)");
+        let rows = self.all(query.bind(steps)).await?;
+        Ok(rows.into_iter().map(|(step, At(stamp))| (step, stamp)).collect())
     }
 
     pub async fn is_in_feed(&mut self, point: Point) -> Result<bool> {

@@ -12,7 +12,7 @@ use super::{Field, Result, field};
 const DEFAULT_SIZE: usize = 100;
 const LARGEST_SIZE: usize = 1000;
 /// The rows of one reply, leaving room for its other fields.
-pub const PAGE_BYTES: usize = MESSAGE_BYTES - (16 << 10);
+const PAGE_BYTES: usize = MESSAGE_BYTES - (16 << 10);
 
 /// Writes and reads the tokens of one list. A checksum ties each to that list and its filters.
 #[derive(Clone, Copy)]

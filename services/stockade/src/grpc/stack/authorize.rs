@@ -19,6 +19,9 @@ pub fn check(access: Arc<Access>, mut next: impl Next) -> impl Next {
             Ok(caller) => caller,
             Err(refusal) => return future::err(refusal.into()).left_future(),
         };
+        if let Some(caller) = &exchange.caller {
+            exchange.span.record("caller", caller.name.as_str());
+        }
         let streamer = exchange.caller.as_ref().filter(|_| exchange.method.is_stream).cloned();
         let answer = next.call(exchange).map_ok(|response| match streamer {
             Some(caller) => stream::until(response, revoked(caller)),

@@ -5,14 +5,15 @@ use std::sync::{
     atomic::{AtomicUsize, Ordering::Relaxed},
 };
 
+use futures_util::{FutureExt, TryFutureExt, future, stream};
+use http_body_util::{BodyExt, StreamBody};
 use bytes::Bytes;
-use futures_util::{FutureExt, TryFutureExt, future};
-use http_body_util::BodyExt;
 use stockade_api::v1::ErrorReason;
+use tokio::sync::Mutex;
 use tonic::{Status, body::Body};
 use tower::service_fn;
 
-use super::{Exchange, Next, Response, stream};
+use super::{Exchange, Next, Response};
 use crate::wire::Failure;
 
 /// A message up to this size is bounded by the number of calls alone. So ordinary calls pass
@@ -43,6 +44,7 @@ impl Capacity {
     pub fn cover(&self, held: &mut Option<Share>, size: usize) -> Result<(), Status> {
         match held {
             _ if size <= SMALL_BYTES => {}
+            Some(share) if size <= share.amount => {}
             Some(share) => {
                 self.bytes.spend(size - share.amount)?;
                 share.amount = size;
@@ -59,7 +61,7 @@ impl Capacity {
         if share.is_none() {
             return Ok(response);
         }
-        let mut attach = move |bytes| Bytes::from_owner(Unsent { bytes, _share: share.take() });
+        let mut attach = move |bytes| Bytes::from_owner(Unsent { bytes, _guard: share.take() });
         Ok(response.map(|body| Body::new(body.map_frame(move |frame| frame.map_data(&mut attach)))))
     }
 }
@@ -98,15 +100,33 @@ impl Drop for Share {
     }
 }
 
-struct Unsent {
+/// A frame, and what it holds until the connection has sent it.
+struct Unsent<G> {
     bytes: Bytes,
-    _share: Option<Share>,
+    _guard: G,
 }
 
-impl AsRef<[u8]> for Unsent {
+impl<G> AsRef<[u8]> for Unsent<G> {
     fn as_ref(&self) -> &[u8] {
         &self.bytes
     }
+}
+
+/// Makes a stream's next frame only when the connection has sent the last. Left to itself, the
+/// connection would queue 400 KiB and two more frames for each stream whose client is not reading.
+///
+/// An unsent frame keeps the stream's `place` even after the stream has ended, so the limit on streams
+/// is also one on their frames.
+fn paced(response: Response, place: Share) -> Response {
+    response.map(|body| {
+        let frames = stream::unfold((body, Arc::new(Mutex::new(place))), |(mut body, place)| async {
+            let guard = place.clone().lock_owned().await;
+            let attach = |bytes| Bytes::from_owner(Unsent { bytes, _guard: guard });
+            let frame = body.frame().await?.map(|frame| frame.map_data(attach));
+            Some((frame, (body, place)))
+        });
+        Body::new(StreamBody::new(frames))
+    })
 }
 
 pub fn admit(mut next: impl Next) -> impl Next {
@@ -117,7 +137,7 @@ pub fn admit(mut next: impl Next) -> impl Next {
         };
         let is_stream = exchange.method.is_stream;
         let answer = next.call(exchange).map_ok(move |response| {
-            if is_stream { stream::holding(response, place) } else { response }
+            if is_stream { paced(response, place) } else { response }
         });
         answer.right_future()
     })

@@ -3,12 +3,19 @@
 use std::time::Duration;
 
 use futures_util::{FutureExt, future};
+use http::HeaderName;
 use stockade_api::v1::ErrorReason;
 use tokio::time::{sleep_until, timeout_at};
 use tower::service_fn;
 
 use super::{Exchange, Next, stream};
 use crate::wire::{Failure, Result, field};
+
+static TIMEOUT: HeaderName = HeaderName::from_static("grpc-timeout");
+
+/// The least and the most by which a client's timer is taken to run out before the replica's.
+const LEAST_HEAD_START: Duration = Duration::from_millis(20);
+const MOST_HEAD_START: Duration = Duration::from_secs(1);
 
 pub fn enforce(mut next: impl Next) -> impl Next {
     service_fn(move |exchange: Exchange| {
@@ -29,7 +36,7 @@ pub fn enforce(mut next: impl Next) -> impl Next {
 }
 
 fn allowance(exchange: &Exchange) -> Result<Duration> {
-    let Some(header) = exchange.request.headers().get("grpc-timeout") else {
+    let Some(header) = exchange.request.headers().get(&TIMEOUT) else {
         return Ok(exchange.method.default_deadline);
     };
     match parse(header.as_bytes()) {
@@ -37,6 +44,15 @@ fn allowance(exchange: &Exchange) -> Result<Duration> {
         Some(allowance) => Ok(allowance),
         None => Err(field("grpc-timeout").invalid("must be up to 8 digits and a unit, as in 250m")),
     }
+}
+
+/// How long into a call its client may be expected to time it out, if it has stated a deadline.
+///
+/// A client's timer starts before its call arrives, so it usually runs out first. The client then resets
+/// the stream just as it does to cancel, and only the time tells the two apart.
+pub fn client_timeout(exchange: &Exchange) -> Option<Duration> {
+    let stated = parse(exchange.request.headers().get(&TIMEOUT)?.as_bytes())?;
+    Some(stated.saturating_sub((stated / 10).clamp(LEAST_HEAD_START, MOST_HEAD_START)))
 }
 
 /// Reads the header's format, for which tonic's parser is private.
@@ -57,7 +73,7 @@ fn parse(header: &[u8]) -> Option<Duration> {
     }
 }
 
-fn exceeded() -> Failure {
+pub fn exceeded() -> Failure {
     Failure::new(
         ErrorReason::DeadlineExceeded,
         "the deadline has passed; a write may have been applied, so retry with the same request_id",

@@ -3,20 +3,19 @@
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use futures_util::{FutureExt, future};
-use http_body_util::Full;
 use hyper::body::Incoming;
-use stockade_api::v1::ErrorReason;
-use tonic::Status;
+use stockade_api::{BACKGROUND_PRIORITY, v1::ErrorReason};
+use tonic::{Status, codec::CompressionEncoding::Gzip};
 use tonic_health::{
     pb::health_server::HealthServer,
-    server::{HealthReporter, HealthService},
+    server::HealthReporter,
 };
 use tower::{Service, service_fn, util::BoxCloneSyncService};
 
-use super::{Exchange, Next, Response, method::Target, receive};
+use super::{Exchange, Next, Response, health::Health, method::Target, receive, stream};
 use crate::{
     app::App,
-    grpc::{Route, router},
+    grpc::{Route, call::Call, router},
     wire::Failure,
 };
 
@@ -29,7 +28,7 @@ type Reflection = BoxCloneSyncService<http::Request<Incoming>, Response, Infalli
 pub struct Services {
     app: Arc<App>,
     receive_timeout: Duration,
-    health: HealthServer<HealthService>,
+    health: HealthServer<Health>,
     reflection: Reflection,
     reflection_alpha: Reflection,
 }
@@ -46,8 +45,9 @@ impl Services {
                 .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
                 .register_encoded_file_descriptor_set(tonic_types::pb::FILE_DESCRIPTOR_SET)
         };
-        let health = HealthServer::new(HealthService::from_health_reporter(health));
+        let health = HealthServer::new(Health::new(health)).accept_compressed(Gzip);
         let (v1, alpha) = (described().build_v1()?, described().build_v1alpha()?);
+        let (v1, alpha) = (v1.accept_compressed(Gzip), alpha.accept_compressed(Gzip));
         Ok(Self {
             app,
             receive_timeout,
@@ -83,16 +83,21 @@ pub fn to(mut services: Services) -> impl Next {
 async fn handle(
     app: Arc<App>,
     route: &'static Route,
-    Exchange { method, request, caller, .. }: Exchange,
+    Exchange { method, request, caller, span, remote, .. }: Exchange,
     receive_timeout: Duration,
 ) -> Result<Response, Status> {
     let caller = caller.ok_or_else(|| Failure::internal(&"a call has no caller"))?;
-    let (head, body) = request.into_parts();
-    let (message, share) = receive::whole(body, &method.capacity, receive_timeout).await?;
-    let request = http::Request::from_parts(head, Full::new(message));
-    let (response, size) = router::serve(app, route, caller, request).await;
+    let (header, background) = BACKGROUND_PRIORITY;
+    let is_background = request.headers().get(header).is_some_and(|value| value == background);
+    let (message, share) = receive::message(request, &method.capacity, receive_timeout).await?;
+    let call = Call { app, caller, span, remote, size: message.len(), is_background };
+    let (response, size) = router::serve(route, &call, message).await?;
+    if method.is_stream {
+        // A stream keeps its request's filter, which may name a thousand SKUs.
+        return Ok(stream::holding(response, share));
+    }
     drop(share);
-    method.capacity.cover_reply(or_status(response)?, size)
+    method.capacity.cover_reply(response, size)
 }
 
 /// tonic answers an error with a response, and the stages want to tell the two apart.

@@ -7,30 +7,36 @@ mod authorize;
 mod capacity;
 mod deadline;
 mod dispatch;
+mod health;
 mod method;
 mod observe;
 mod receive;
 mod settings;
 mod stream;
+mod trace;
 
-use std::{cell::RefCell, convert::Infallible, sync::Arc};
+use std::{cell::RefCell, convert::Infallible, net::SocketAddr, sync::Arc};
 
 use futures_util::FutureExt;
 use hyper::body::Incoming;
+use stockade_core::Label;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tonic::{Status, body::Body};
 use tonic_health::server::HealthReporter;
 use tower::{Service, ServiceBuilder};
+use tracing::Span;
 
 use self::{
     dispatch::Services,
     method::{Method, Methods},
+    trace::Tracer,
 };
 pub use self::{method::LONGEST_CALL, settings::Limits};
 use crate::{
     access::{Access, Caller},
     app::App,
+    telemetry::Sampling,
 };
 
 type Response = http::Response<Body>;
@@ -42,6 +48,10 @@ struct Exchange {
     start: Instant,
     /// Known from `authorize` on, for a method that needs a token.
     caller: Option<Arc<Caller>>,
+    /// Set by `observe` if the call is traced.
+    span: Span,
+    /// The caller's trace context, which `observe` reads whether or not the call is traced.
+    remote: Label,
 }
 
 /// The rest of the stack, as a stage sees it. It is always ready: a call is refused, never queued.
@@ -61,6 +71,7 @@ impl<S> Next for S where
 pub struct Stack {
     methods: Arc<Methods>,
     access: Arc<Access>,
+    sampling: Sampling,
     services: Services,
 }
 
@@ -74,6 +85,7 @@ impl Stack {
         Ok(Self {
             methods: Arc::new(Methods::new(limits, &app.tiers.metrics)),
             access: Arc::new(access),
+            sampling: app.sampling.clone(),
             services: Services::new(app.clone(), health, limits.receive_timeout)?,
         })
     }
@@ -81,6 +93,7 @@ impl Stack {
     /// The service of one connection. Its streams end when `closing` is cancelled.
     pub fn service(
         &self,
+        peer: SocketAddr,
         closing: &CancellationToken,
     ) -> impl hyper::service::Service<
         http::Request<Incoming>,
@@ -91,7 +104,7 @@ impl Stack {
     + use<> {
         let stack = ServiceBuilder::new()
             // Outermost, so that it counts the refusals of every other stage.
-            .layer_fn(observe::count)
+            .layer_fn(|next| observe::count(Tracer { sampling: self.sampling.clone(), peer }, next))
             // Before capacity, which callers without the right or over their rate must not use up.
             .layer_fn(|next| authorize::check(self.access.clone(), next))
             .layer_fn(capacity::admit)
@@ -103,7 +116,7 @@ impl Stack {
         let (stack, methods) = (RefCell::new(stack), self.methods.clone());
         hyper::service::service_fn(move |request: http::Request<Incoming>| {
             let method = methods.find(request.uri().path());
-            let exchange = Exchange { method, request, start: Instant::now(), caller: None };
+            let exchange = Exchange { method, request, start: Instant::now(), caller: None, span: Span::none(), remote: Label::default() };
             stack
                 .borrow_mut()
                 .call(exchange)

@@ -1,6 +1,6 @@
-//! Counts and times every call, and sees to it that every error has a reason.
+//! Counts, times and traces every call, and sees to it that every error has a reason.
 
-use std::sync::{Arc, OnceLock};
+use std::{sync::{Arc, OnceLock}, time::Duration};
 
 use futures_util::FutureExt;
 use http_body_util::BodyExt;
@@ -10,8 +10,9 @@ use tokio::time::Instant;
 use tonic::{Code, Status, body::Body};
 use tonic_types::StatusExt;
 use tower::service_fn;
+use tracing::Span;
 
-use super::{Exchange, Next, Response, method::Method};
+use super::{Exchange, Next, Response, deadline, method::Method, trace::{self, Tracer}};
 use crate::{
     metrics::Metrics,
     wire::{Failure, field},
@@ -24,6 +25,10 @@ const CODES: [&str; 17] = [
     "ALREADY_EXISTS", "PERMISSION_DENIED", "RESOURCE_EXHAUSTED", "FAILED_PRECONDITION", "ABORTED",
     "OUT_OF_RANGE", "UNIMPLEMENTED", "INTERNAL", "UNAVAILABLE", "DATA_LOSS", "UNAUTHENTICATED",
 ];
+
+pub fn code_name(code: Code) -> &'static str {
+    CODES[code as usize]
+}
 
 /// One method's series. Those that every success needs are found once, at its first call.
 pub struct Meter {
@@ -39,32 +44,46 @@ impl Meter {
     }
 
     fn counter(&self, code: Code, reason: &str) -> IntCounter {
-        self.metrics.calls.with_label_values(&[self.name, CODES[code as usize], reason])
+        self.metrics.calls.with_label_values(&[self.name, code_name(code), reason])
     }
 }
 
 /// A call that has not been counted yet. Dropped so, it is one that its caller gave up.
 struct Tally {
     method: Arc<Method>,
+    span: Span,
+    start: Instant,
+    /// A caller that gives up after this long has timed out, and not cancelled.
+    client_timeout: Option<Duration>,
+    is_timed: bool,
     is_counted: bool,
 }
 
 impl Tally {
-    fn time(&self, start: Instant) {
-        let Meter { name, metrics, duration, .. } = &self.method.meter;
-        let duration = duration.get_or_init(|| metrics.call_duration.with_label_values(&[name]));
-        duration.observe(start.elapsed().as_secs_f64());
+    fn time(&mut self) {
+        if !std::mem::replace(&mut self.is_timed, true) {
+            let Meter { name, metrics, duration, .. } = &self.method.meter;
+            let duration = duration.get_or_init(|| metrics.call_duration.with_label_values(&[name]));
+            duration.observe(self.start.elapsed().as_secs_f64());
+        }
     }
 
     fn count(&mut self, status: Option<&Status>) {
+        self.time();
+        let has_timed_out = status.is_some_and(|status| status.code() == Code::Cancelled)
+            && self.client_timeout.is_some_and(|timeout| self.start.elapsed() >= timeout);
+        let timeout = has_timed_out.then(|| Status::from(deadline::exceeded()));
+        let failure = timeout.as_ref().or(status).filter(|status| status.code() != Code::Ok);
+
         let meter = &self.method.meter;
-        match status.filter(|status| status.code() != Code::Ok) {
+        match failure {
             None => meter.successes.get_or_init(|| meter.counter(Code::Ok, "")).inc(),
             Some(status) => {
                 let reason = status.get_details_error_info().map(|info| info.reason);
                 meter.counter(status.code(), &reason.unwrap_or_default()).inc();
             }
         }
+        trace::end(&self.span, failure);
         self.is_counted = true;
     }
 }
@@ -72,18 +91,25 @@ impl Tally {
 impl Drop for Tally {
     fn drop(&mut self) {
         if !self.is_counted {
-            self.method.meter.counter(Code::Cancelled, "").inc();
+            self.count(Some(&Status::cancelled("")));
         }
     }
 }
 
-/// A stream is timed until it opens, and counted when it ends.
-pub fn count(mut next: impl Next) -> impl Next {
-    service_fn(move |exchange: Exchange| {
-        let start = exchange.start;
-        let mut tally = Tally { method: exchange.method.clone(), is_counted: false };
+/// A stream is timed until it opens. It is counted, and its span ends, when it ends.
+pub fn count(tracer: Tracer, mut next: impl Next) -> impl Next {
+    service_fn(move |mut exchange: Exchange| {
+        tracer.begin(&mut exchange);
+        let mut tally = Tally {
+            method: exchange.method.clone(),
+            span: exchange.span.clone(),
+            start: exchange.start,
+            client_timeout: deadline::client_timeout(&exchange),
+            is_timed: false,
+            is_counted: false,
+        };
         next.call(exchange).map(move |answer| {
-            tally.time(start);
+            tally.time();
             let answer = answer.map_err(with_reason);
             match answer {
                 Ok(response) if tally.method.is_stream => return Ok(count_at_end(response, tally)),
@@ -112,7 +138,8 @@ fn with_reason(status: Status) -> Status {
         Code::Cancelled => return status,
         Code::Unimplemented => ErrorReason::Unsupported,
         Code::NotFound => ErrorReason::ServiceNotFound,
-        Code::OutOfRange => ErrorReason::LimitExceeded,
+        // tonic gives the second for a message that is too large once it is decompressed.
+        Code::OutOfRange | Code::ResourceExhausted => ErrorReason::LimitExceeded,
         _ => {
             let problem = format_args!("is not one gRPC message: {}", status.message());
             return field("request").invalid(problem).into();

@@ -2,22 +2,64 @@
 
 use std::{pin::pin, time::Duration};
 
-use bytes::{Buf, Bytes, BytesMut};
+use bytes::{Bytes, BytesMut};
 use futures_util::FutureExt;
-use http_body_util::BodyExt;
+use http::{HeaderMap, HeaderName};
+use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use stockade_api::v1::ErrorReason;
 use stockade_core::limits::MESSAGE_BYTES;
-use tonic::Status;
+use tonic::{Code, Status, Streaming, codec::CompressionEncoding, metadata::MetadataValue};
 
 use super::capacity::{Capacity, Share};
-use crate::wire::Failure;
+use crate::{grpc::codec::{Encoded, PREFIX, announced}, wire::Failure};
 
-/// A compression flag and a length come before the message.
-const PREFIX: usize = 5;
+static ENCODING: HeaderName = HeaderName::from_static("grpc-encoding");
+
+/// The request's message, decompressed, and the share of memory that it takes.
+pub async fn message(
+    request: http::Request<Incoming>,
+    capacity: &Capacity,
+    limit: Duration,
+) -> Result<(Bytes, Option<Share>), Status> {
+    let encoding = encoding(request.headers())?;
+    let (body, mut share) = whole(request.into_body(), capacity, limit).await?;
+    // With the whole body at hand nothing here waits, so each thread holds at most one request that
+    // is decompressed and not yet counted.
+    let mut messages = Streaming::new_request(Encoded, Full::new(body), encoding, Some(MESSAGE_BYTES));
+    let message = messages.message().await.map_err(|status| match status.code() {
+        Code::ResourceExhausted => too_large(),
+        _ => status,
+    })?;
+    let message = message.ok_or_else(|| Status::internal("it is empty"))?;
+    if messages.message().await?.is_some() {
+        return Err(Status::internal("there are several"));
+    }
+    capacity.cover(&mut share, message.len())?;
+    Ok((message, share))
+}
+
+fn encoding(headers: &HeaderMap) -> Result<Option<CompressionEncoding>, Status> {
+    match headers.get(&ENCODING).map(http::HeaderValue::as_bytes) {
+        None | Some(b"identity") => Ok(None),
+        Some(b"gzip") => Ok(Some(CompressionEncoding::Gzip)),
+        Some(_) => {
+            let message = "the request's compression is not supported: use gzip, or none";
+            let mut status = Status::from(Failure::new(ErrorReason::Unsupported, message));
+            let accepted = MetadataValue::from_static("gzip,identity");
+            status.metadata_mut().insert("grpc-accept-encoding", accepted);
+            Err(status)
+        }
+    }
+}
+
+fn too_large() -> Status {
+    let message = format!("the request is larger than the limit of {} MiB", MESSAGE_BYTES >> 20);
+    Failure::new(ErrorReason::LimitExceeded, message).into()
+}
 
 /// The whole body, and the share of memory that it takes.
-pub async fn whole(
+async fn whole(
     body: Incoming,
     capacity: &Capacity,
     limit: Duration,
@@ -41,11 +83,8 @@ async fn read(mut body: Incoming, capacity: &Capacity) -> Result<(Bytes, Option<
         let Some(data) = frame.data_ref() else { continue };
         capacity.cover(&mut share, received.len() + data.len())?;
         received.extend_from_slice(data);
-        let announced = received.get(1..PREFIX).map_or(0, |mut length| length.get_u32());
-        if announced as usize > MESSAGE_BYTES || received.len() > PREFIX + MESSAGE_BYTES {
-            let message =
-                format!("the request is larger than the limit of {} MiB", MESSAGE_BYTES >> 20);
-            return Err(Failure::new(ErrorReason::LimitExceeded, message).into());
+        if announced(&received) > Some(MESSAGE_BYTES) || received.len() > PREFIX + MESSAGE_BYTES {
+            return Err(too_large());
         }
     }
     Ok((received.freeze(), share))

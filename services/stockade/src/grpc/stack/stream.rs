@@ -3,12 +3,11 @@
 use std::{
     future::pending,
     pin::Pin,
-    task::{Context, Poll},
+    task::{Context, Poll, ready},
 };
 
 use bytes::Bytes;
 use futures_util::{FutureExt, TryFutureExt, future::BoxFuture};
-use http::HeaderMap;
 use http_body::Frame;
 use stockade_api::v1::ErrorReason;
 use tokio_util::sync::CancellationToken;
@@ -16,7 +15,7 @@ use tonic::{Status, body::Body};
 use tower::service_fn;
 
 use super::{Exchange, Next, Response};
-use crate::wire::Failure;
+use crate::{grpc::{codec::{PREFIX, announced}, router::trailers}, wire::Failure};
 
 /// Left open, a stream would keep its connection from ever closing.
 pub fn end_on_closing(closing: CancellationToken, mut next: impl Next) -> impl Next {
@@ -36,12 +35,12 @@ fn closed() -> Failure {
     )
 }
 
-/// The stream of `response`, which fails as soon as `ending` completes.
+/// The stream of `response`, which fails when `ending` has completed and no message is partly sent.
 pub fn until(
     response: Response,
     ending: impl Future<Output = Failure> + Send + 'static,
 ) -> Response {
-    response.map(|body| Body::new(Until(Some((body, ending.boxed())))))
+    response.map(|body| Body::new(Until { open: Some((body, ending.boxed())), unsent: 0 }))
 }
 
 /// The stream of `response`, which keeps `guard` for as long as it is open.
@@ -53,8 +52,23 @@ pub fn holding(response: Response, guard: impl Send + 'static) -> Response {
     until(response, never)
 }
 
-/// Empty once it has ended.
-struct Until(Option<(Body, BoxFuture<'static, Failure>)>);
+struct Until {
+    /// Empty once it has ended.
+    open: Option<(Body, BoxFuture<'static, Failure>)>,
+    /// The bytes that the current message still lacks. A client whose message is cut short reports
+    /// that, and not the status.
+    unsent: usize,
+}
+
+impl Until {
+    /// No frame ends inside a prefix.
+    fn note(&mut self, mut frame: &[u8]) {
+        while let Some(length) = frame.get(self.unsent..).and_then(announced) {
+            (frame, self.unsent) = (&frame[self.unsent..], PREFIX + length);
+        }
+        self.unsent = self.unsent.saturating_sub(frame.len());
+    }
+}
 
 impl http_body::Body for Until {
     type Data = Bytes;
@@ -64,14 +78,16 @@ impl http_body::Body for Until {
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, Status>>> {
-        let Some((body, ending)) = &mut self.0 else { return Poll::Ready(None) };
-        // tonic's frames hold whole messages, so this never cuts one.
-        let Poll::Ready(failure) = ending.poll_unpin(context) else {
-            return Pin::new(body).poll_frame(context);
-        };
-        self.0 = None;
-        let mut trailers = HeaderMap::new();
-        let written = Status::from(failure).add_header(&mut trailers);
-        Poll::Ready(Some(written.map(|()| Frame::trailers(trailers))))
+        let is_between_messages = self.unsent == 0;
+        let Some((body, ending)) = &mut self.open else { return Poll::Ready(None) };
+        if is_between_messages && let Poll::Ready(failure) = ending.poll_unpin(context) {
+            self.open = None;
+            return Poll::Ready(Some(trailers(&failure.into())));
+        }
+        let frame = ready!(Pin::new(body).poll_frame(context));
+        if let Some(data) = frame.as_ref().and_then(|frame| frame.as_ref().ok()?.data_ref()) {
+            self.note(data);
+        }
+        Poll::Ready(frame)
     }
 }

@@ -4,6 +4,7 @@ mod socket;
 
 use std::{
     io,
+    net::SocketAddr,
     pin::pin,
     sync::{
         Arc,
@@ -89,7 +90,7 @@ impl Listener {
             }
             let listener = self.clone();
             self.open.spawn(async move {
-                if let Err(error) = listener.secure(stream).await {
+                if let Err(error) = listener.secure(stream, peer).await {
                     tracing::debug!(%peer, %error, "a connection failed");
                 }
             });
@@ -97,19 +98,20 @@ impl Listener {
         self.open.close();
     }
 
-    async fn secure(&self, stream: TcpStream) -> anyhow::Result<()> {
+    async fn secure(&self, stream: TcpStream, peer: SocketAddr) -> anyhow::Result<()> {
         stream.set_nodelay(true)?;
         match self.tls.acceptor() {
             Some(tls) => {
-                self.serve(timeout(self.handshake_timeout, tls.accept(stream)).await??).await
+                self.serve(timeout(self.handshake_timeout, tls.accept(stream)).await??, peer).await
             }
-            None => self.serve(stream).await,
+            None => self.serve(stream, peer).await,
         }
     }
 
     async fn serve(
         &self,
         stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+        peer: SocketAddr,
     ) -> anyhow::Result<()> {
         let received = Arc::new(AtomicUsize::new(0));
         let stream = Socket::new(stream, received.clone());
@@ -121,7 +123,7 @@ impl Listener {
             }
         };
         let closing = self.stopping.child_token();
-        let service = self.stack.service(&closing);
+        let service = self.stack.service(peer, &closing);
         let mut connection = pin!(self.http2.serve_connection(TokioIo::new(stream), service));
         // Spread out, so that clients that connected together do not come back together.
         let age = self.max_age.mul_f64(0.9 + 0.2 * fastrand::f64());

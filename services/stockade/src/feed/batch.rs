@@ -1,0 +1,161 @@
+//! Consecutive steps of the feed, parsed once for every watcher that reads them.
+
+use std::ops::RangeInclusive;
+
+use bytes::Bytes;
+use prost::Message;
+use stockade_api::v1 as pb;
+use stockade_core::{Key, Time, Version};
+
+use super::{Interest, cursor::Cursor, interest::Changed};
+use crate::{
+    store::{
+        feed::{self, Point},
+        outbox::FeedEntry,
+    },
+    wire::messages,
+};
+
+pub struct Batch {
+    steps: Vec<Step>,
+}
+
+struct Step {
+    point: Point,
+    complete_time: Time,
+    entries: Vec<Entry>,
+}
+
+/// The changes that one commit made to one item or product.
+struct Entry {
+    key: Key,
+    item_no: i64,
+    versions: RangeInclusive<Version>,
+    /// How many of the step's changes come before these, as a cursor counts them.
+    earlier: u64,
+    /// A product's change, encoded. An item's changes are in the ledger.
+    product: Option<Bytes>,
+}
+
+/// Names a change to an item. The step is part of the name, because a version is used again after a
+/// failover that lost it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ChangeId {
+    pub step: i64,
+    pub stamp: Time,
+    pub item_no: i64,
+    pub version: Version,
+}
+
+pub enum Subject {
+    Item(ChangeId),
+    /// A `WatchChangesResponse` with only this change, encoded.
+    Product(Bytes),
+}
+
+/// A change to send, and the cursor just after it.
+pub struct Due {
+    pub subject: Subject,
+    pub after: Cursor,
+}
+
+impl Batch {
+    /// Takes the steps numbered from `first`, up to any that is missing or damaged. Replicas that
+    /// prune at once can leave a hole for a moment.
+    pub fn parse(steps: &[feed::Step], first: i64) -> Self {
+        let unbroken =
+            steps.iter().zip(first..).take_while(|(step, number)| step.point.step == *number);
+        Self { steps: unbroken.map_while(|(step, _)| Step::parse(step)).collect() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.steps.is_empty()
+    }
+
+    /// Roughly how much memory it takes.
+    pub fn bytes(&self) -> usize {
+        let entry = |Entry { key, product, .. }: &Entry| {
+            let ids = [key.owner_id.as_str(), key.warehouse_id.as_str(), key.sku_id.as_str()];
+            size_of::<Entry>()
+                + ids.map(str::len).iter().sum::<usize>()
+                + product.as_ref().map_or(0, Bytes::len)
+        };
+        self.steps.len() * size_of::<Step>() + self.entries().map(entry).sum::<usize>()
+    }
+
+    pub fn changed(&self) -> Changed {
+        self.entries().map(|entry| &entry.key).collect()
+    }
+
+    fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.steps.iter().flat_map(|step| &step.entries)
+    }
+
+    /// Moves `cursor` past the whole batch.
+    pub fn skip(&self, cursor: &mut Cursor) {
+        self.steps.iter().for_each(|step| cursor.pass(step.point, step.complete_time));
+    }
+
+    /// Moves `cursor` through the batch, and offers `take` each change of interest until it answers
+    /// that it has no room for more. Returns whether the cursor reached the end.
+    pub fn select(
+        &self,
+        cursor: &mut Cursor,
+        interest: &Interest,
+        mut take: impl FnMut(Due) -> bool,
+    ) -> bool {
+        let behind = self.steps.partition_point(|step| step.point.step < cursor.next_step());
+        for Step { point, complete_time, entries } in &self.steps[behind..] {
+            let already = cursor.passed.unwrap_or(0);
+            let begun = entries.partition_point(|entry| entry.earlier <= already).saturating_sub(1);
+            for entry in entries[begun..].iter().filter(|entry| interest.covers(&entry.key)) {
+                let counted = entry.versions.clone().zip(entry.earlier + 1..);
+                for (version, passed) in counted.filter(|(_, passed)| *passed > already) {
+                    (cursor.point, cursor.passed) = (*point, Some(passed));
+                    if !take(Due { subject: entry.subject(*point, version), after: *cursor }) {
+                        return false;
+                    }
+                }
+            }
+            cursor.pass(*point, *complete_time);
+        }
+        true
+    }
+}
+
+impl Step {
+    fn parse(step: &feed::Step) -> Option<Self> {
+        let (mut entries, mut earlier) = (Vec::new(), 0);
+        for entry in step.entries() {
+            let entry = entry.ok()?;
+            if entry.action.is_none() {
+                entries.push(Entry::new(&entry, earlier));
+            }
+            // A cursor counts an instruction to the replicas too, though no stream carries it.
+            earlier += (entry.version + 1).saturating_sub(entry.first);
+        }
+        entries.shrink_to_fit();
+        Some(Self { point: step.point, complete_time: step.complete_time, entries })
+    }
+}
+
+impl Entry {
+    fn new(entry: &FeedEntry, earlier: u64) -> Self {
+        let key = entry.key();
+        let product = entry.product.as_ref().map(|product| {
+            let product_changes = vec![pb::ProductChange {
+                event_id: entry.event.into(),
+                request_id: (&product.last_request_id).into(),
+                product: Some(messages::product(&key, product)),
+            }];
+            pb::WatchChangesResponse { product_changes, ..Default::default() }.encode_to_vec().into()
+        });
+        let (item_no, versions) = (entry.event.item_no(), entry.first..=entry.version);
+        Self { key, item_no, versions, earlier, product }
+    }
+
+    fn subject(&self, Point { step, stamp }: Point, version: Version) -> Subject {
+        let item = Subject::Item(ChangeId { step, stamp, item_no: self.item_no, version });
+        self.product.clone().map_or(item, Subject::Product)
+    }
+}
