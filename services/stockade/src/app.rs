@@ -92,7 +92,8 @@ impl App {
         let getter = Getter::start(&store, tuning.read_connections, &mut tasks);
         let repairer = Repairer::new(tiers.clone(), tuning.repair_rate);
         let tail = Tail::start(store, progress.clone(), &mut tasks);
-        let app = Self { tiers, authority, display, getter, repairer, progress, tail, sampling, listing };
+        let app =
+            Self { tiers, authority, display, getter, repairer, progress, tail, sampling, listing };
         Ok((Arc::new(app), tasks))
     }
 }

@@ -33,7 +33,10 @@ async fn gzip_is_accepted_up_to_the_limit_on_the_decompressed_size() {
         request
     };
     assert_eq!(refusal(inventory.display_stock(of_size(MESSAGE_BYTES)).await), "INVALID_FIELD");
-    assert_eq!(refusal(inventory.display_stock(of_size(MESSAGE_BYTES + 1)).await), "LIMIT_EXCEEDED");
+    assert_eq!(
+        refusal(inventory.display_stock(of_size(MESSAGE_BYTES + 1)).await),
+        "LIMIT_EXCEEDED"
+    );
 
     let mut health = HealthClient::new(replica.transport()).send_compressed(Gzip);
     health.check(HealthCheckRequest::default()).await.unwrap();

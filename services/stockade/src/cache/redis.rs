@@ -3,7 +3,10 @@
 
 use std::{
     collections::HashSet,
-    sync::{Arc, atomic::{AtomicBool, Ordering::Relaxed}},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     time::{Duration, Instant},
 };
 
@@ -83,7 +86,11 @@ impl Redis {
     }
 
     /// Sends commands, and learns from the replies whether the server is a Cluster that was not declared.
-    async fn send(&self, commands: Vec<Cmd>, limit: Duration) -> RedisResult<Vec<RedisResult<Value>>> {
+    async fn send(
+        &self,
+        commands: Vec<Cmd>,
+        limit: Duration,
+    ) -> RedisResult<Vec<RedisResult<Value>>> {
         let replies = self.link.send(commands, limit).await;
         if self.link.is_cluster() {
             return replies;
@@ -150,7 +157,9 @@ impl Redis {
         let mut fetched = Vec::with_capacity(keys.len());
         for (names, reply) in names.chunks(size).zip(replies) {
             let mut values = reply
-                .inspect_err(|error| self.log_once(error, "Redis refuses reads, which count as misses"))
+                .inspect_err(|error| {
+                    self.log_once(error, "Redis refuses reads, which count as misses")
+                })
                 .ok()
                 .and_then(|reply| reply.into_sequence().ok())
                 .unwrap_or_default()
@@ -199,7 +208,8 @@ impl Redis {
     /// Offers each entry, and says what became of each. An error means that Redis as a whole failed.
     pub async fn store(&self, entries: &[(&Key, &Entry)]) -> RedisResult<Vec<Stored>> {
         let size = if self.link.is_cluster() { 1 } else { self.keys_a_call() };
-        let replies = self.send(entries.chunks(size).map(|entries| self.script(entries)).collect(), PATIENCE)
+        let replies = self
+            .send(entries.chunks(size).map(|entries| self.script(entries)).collect(), PATIENCE)
             .await?;
         let mut stored = Vec::with_capacity(entries.len());
         for (entries, reply) in entries.chunks(size).zip(replies) {

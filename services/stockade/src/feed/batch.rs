@@ -148,7 +148,9 @@ impl Entry {
                 request_id: (&product.last_request_id).into(),
                 product: Some(messages::product(&key, product)),
             }];
-            pb::WatchChangesResponse { product_changes, ..Default::default() }.encode_to_vec().into()
+            pb::WatchChangesResponse { product_changes, ..Default::default() }
+                .encode_to_vec()
+                .into()
         });
         let (item_no, versions) = (entry.event.item_no(), entry.first..=entry.version);
         Self { key, item_no, versions, earlier, product }

@@ -227,5 +227,10 @@ where
     // and by default those that were once popular would keep nearly all of the room.
     options.shards(1).hot_allocation(0.5).weight_capacity(CACHE_BYTES);
     let options = options.estimated_items_capacity(1024).build().expect("both capacities are set");
-    Cache::with_options(options, ByBytes, DefaultHashBuilder::default(), DefaultLifecycle::default())
+    Cache::with_options(
+        options,
+        ByBytes,
+        DefaultHashBuilder::default(),
+        DefaultLifecycle::default(),
+    )
 }

@@ -21,7 +21,10 @@ use super::{
     reader::Lag,
     tail::Head,
 };
-use crate::{store::Store, wire::{Failure, Result}};
+use crate::{
+    store::Store,
+    wire::{Failure, Result},
+};
 
 const HEARTBEAT: Duration = Duration::from_secs(2);
 /// The bytes of changes in a message. A change that is larger has a message to itself, which is sent

@@ -5,9 +5,9 @@ use std::sync::{
     atomic::{AtomicUsize, Ordering::Relaxed},
 };
 
+use bytes::Bytes;
 use futures_util::{FutureExt, TryFutureExt, future, stream};
 use http_body_util::{BodyExt, StreamBody};
-use bytes::Bytes;
 use stockade_api::v1::ErrorReason;
 use tokio::sync::Mutex;
 use tonic::{Status, body::Body};
@@ -119,12 +119,13 @@ impl<G> AsRef<[u8]> for Unsent<G> {
 /// is also one on their frames.
 fn paced(response: Response, place: Share) -> Response {
     response.map(|body| {
-        let frames = stream::unfold((body, Arc::new(Mutex::new(place))), |(mut body, place)| async {
-            let guard = place.clone().lock_owned().await;
-            let attach = |bytes| Bytes::from_owner(Unsent { bytes, _guard: guard });
-            let frame = body.frame().await?.map(|frame| frame.map_data(attach));
-            Some((frame, (body, place)))
-        });
+        let frames =
+            stream::unfold((body, Arc::new(Mutex::new(place))), |(mut body, place)| async {
+                let guard = place.clone().lock_owned().await;
+                let attach = |bytes| Bytes::from_owner(Unsent { bytes, _guard: guard });
+                let frame = body.frame().await?.map(|frame| frame.map_data(attach));
+                Some((frame, (body, place)))
+            });
         Body::new(StreamBody::new(frames))
     })
 }
@@ -136,9 +137,9 @@ pub fn admit(mut next: impl Next) -> impl Next {
             Err(refusal) => return future::err(refusal).left_future(),
         };
         let is_stream = exchange.method.is_stream;
-        let answer = next.call(exchange).map_ok(move |response| {
-            if is_stream { paced(response, place) } else { response }
-        });
+        let answer = next
+            .call(exchange)
+            .map_ok(move |response| if is_stream { paced(response, place) } else { response });
         answer.right_future()
     })
 }

@@ -6,10 +6,7 @@ use futures_util::{FutureExt, future};
 use hyper::body::Incoming;
 use stockade_api::{BACKGROUND_PRIORITY, v1::ErrorReason};
 use tonic::{Status, codec::CompressionEncoding::Gzip};
-use tonic_health::{
-    pb::health_server::HealthServer,
-    server::HealthReporter,
-};
+use tonic_health::{pb::health_server::HealthServer, server::HealthReporter};
 use tower::{Service, service_fn, util::BoxCloneSyncService};
 
 use super::{Exchange, Next, Response, health::Health, method::Target, receive, stream};

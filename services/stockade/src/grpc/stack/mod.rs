@@ -116,7 +116,14 @@ impl Stack {
         let (stack, methods) = (RefCell::new(stack), self.methods.clone());
         hyper::service::service_fn(move |request: http::Request<Incoming>| {
             let method = methods.find(request.uri().path());
-            let exchange = Exchange { method, request, start: Instant::now(), caller: None, span: Span::none(), remote: Label::default() };
+            let exchange = Exchange {
+                method,
+                request,
+                start: Instant::now(),
+                caller: None,
+                span: Span::none(),
+                remote: Label::default(),
+            };
             stack
                 .borrow_mut()
                 .call(exchange)

@@ -1,6 +1,9 @@
 //! Counts, times and traces every call, and sees to it that every error has a reason.
 
-use std::{sync::{Arc, OnceLock}, time::Duration};
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use futures_util::FutureExt;
 use http_body_util::BodyExt;
@@ -12,7 +15,11 @@ use tonic_types::StatusExt;
 use tower::service_fn;
 use tracing::Span;
 
-use super::{Exchange, Next, Response, deadline, method::Method, trace::{self, Tracer}};
+use super::{
+    Exchange, Next, Response, deadline,
+    method::Method,
+    trace::{self, Tracer},
+};
 use crate::{
     metrics::Metrics,
     wire::{Failure, field},
@@ -63,7 +70,8 @@ impl Tally {
     fn time(&mut self) {
         if !std::mem::replace(&mut self.is_timed, true) {
             let Meter { name, metrics, duration, .. } = &self.method.meter;
-            let duration = duration.get_or_init(|| metrics.call_duration.with_label_values(&[name]));
+            let duration =
+                duration.get_or_init(|| metrics.call_duration.with_label_values(&[name]));
             duration.observe(self.start.elapsed().as_secs_f64());
         }
     }

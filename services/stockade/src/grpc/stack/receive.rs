@@ -12,7 +12,10 @@ use stockade_core::limits::MESSAGE_BYTES;
 use tonic::{Code, Status, Streaming, codec::CompressionEncoding, metadata::MetadataValue};
 
 use super::capacity::{Capacity, Share};
-use crate::{grpc::codec::{Encoded, PREFIX, announced}, wire::Failure};
+use crate::{
+    grpc::codec::{Encoded, PREFIX, announced},
+    wire::Failure,
+};
 
 static ENCODING: HeaderName = HeaderName::from_static("grpc-encoding");
 
@@ -26,7 +29,8 @@ pub async fn message(
     let (body, mut share) = whole(request.into_body(), capacity, limit).await?;
     // With the whole body at hand nothing here waits, so each thread holds at most one request that
     // is decompressed and not yet counted.
-    let mut messages = Streaming::new_request(Encoded, Full::new(body), encoding, Some(MESSAGE_BYTES));
+    let mut messages =
+        Streaming::new_request(Encoded, Full::new(body), encoding, Some(MESSAGE_BYTES));
     let message = messages.message().await.map_err(|status| match status.code() {
         Code::ResourceExhausted => too_large(),
         _ => status,

@@ -15,7 +15,13 @@ use tonic::{Status, body::Body};
 use tower::service_fn;
 
 use super::{Exchange, Next, Response};
-use crate::{grpc::{codec::{PREFIX, announced}, router::trailers}, wire::Failure};
+use crate::{
+    grpc::{
+        codec::{PREFIX, announced},
+        router::trailers,
+    },
+    wire::Failure,
+};
 
 /// Left open, a stream would keep its connection from ever closing.
 pub fn end_on_closing(closing: CancellationToken, mut next: impl Next) -> impl Next {
