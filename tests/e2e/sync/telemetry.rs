@@ -17,6 +17,7 @@ use tonic::{Request, Response, Status, transport::server::TcpIncoming};
 
 use super::probe::*;
 use crate::{
+    access::Tokens,
     overload::raw::{Connection, RESERVE, framed},
     shutdown::hold_items,
 };
@@ -74,7 +75,11 @@ fn attribute(span: &Span, name: &str) -> String {
 }
 
 fn exporting_to(link: &Proxy) -> StackBuilder {
-    steady()
+    exporting(steady(), link)
+}
+
+fn exporting(stack: StackBuilder, link: &Proxy) -> StackBuilder {
+    stack
         .env("OTEL_EXPORTER_OTLP_ENDPOINT", format!("http://{}", link.address()))
         .env("OTEL_BSP_SCHEDULE_DELAY", "50")
 }
@@ -143,7 +148,9 @@ fn ending(span: &Span) -> (String, String, bool) {
 #[tokio::test]
 async fn the_span_of_a_call_follows_the_stable_rpc_conventions() {
     let (collector, link) = Collector::start().await;
-    let stack = exporting_to(&link).env("STOCKADE_MAX_WATCHERS", "1").start().await;
+    let tokens = Tokens::new();
+    let stack = exporting(tokens.stack().await, &link).env("STOCKADE_MAX_WATCHERS", "1");
+    let stack = stack.start().await;
     let (a, receipt, order) = (stack.replica(0), receive("X", 1), reserve("o", &[("X", 2)]));
     a.send(receipt.clone()).await.unwrap();
     let span = collector.span("ReceiveStock", &receipt.request_id).await;
@@ -154,6 +161,7 @@ async fn the_span_of_a_call_follows_the_stable_rpc_conventions() {
         ("server.address", "127.0.0.1"),
         ("server.port", &port.to_string()),
         ("network.peer.address", "127.0.0.1"),
+        ("caller", "root"),
         ("rpc.system", ""),
         ("rpc.service", ""),
         ("rpc.grpc.status_code", ""),
