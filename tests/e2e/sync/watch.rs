@@ -221,3 +221,22 @@ async fn a_hole_in_the_feed_ends_a_stream_rather_than_being_skipped() {
     assert_eq!(refusal(Watch::resume(&a, &cursor).await.unwrap().next().await), "CURSOR_EXPIRED");
     stack.finish().await;
 }
+
+#[tokio::test]
+async fn a_damaged_change_ends_only_the_streams_that_come_to_it() {
+    let stack = steady().without_redis().start().await;
+    let a = stack.replica(0);
+    let cursor = Watch::all(&a).await.cursor;
+    bump(&a, "X").await;
+    bump(&a, "damaged").await;
+    let damage = "SET session_replication_role = replica;
+                  UPDATE stockade.ledger SET changes = '{' WHERE sku_id = 'damaged'";
+    sqlx::raw_sql(damage).execute(&mut stack.postgres().connect().await).await.unwrap();
+    // The replica is not to have read the change while it was whole.
+    a.restart().await;
+    followed(&a).await;
+
+    let mut watch = Watch::resume(&a, &cursor).await.unwrap();
+    assert_eq!(watch.take(1).await, [("X".into(), 1)]);
+    assert_eq!(refusal(watch.next().await), "INTERNAL");
+}

@@ -9,6 +9,7 @@ mod tail;
 mod watcher;
 
 pub use self::{
+    cursor::Cursor,
     follower::{Follower, News, Progress},
     interest::Interest,
     tail::Tail,

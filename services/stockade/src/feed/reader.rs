@@ -94,8 +94,8 @@ impl Reader {
         self.batches.get(&BatchId::new(generation, cursor))
     }
 
-    /// The steps that follow `cursor`, where the feed is known to reach `last_step`. It is empty only
-    /// if the cursor is past that step, and nothing if the feed cannot be followed from the cursor.
+    /// The steps that follow `cursor`, where the feed is known to reach `last_step`. The batch is empty
+    /// only if the cursor is past that step. There is none if the cursor has expired.
     pub async fn batch(
         &self,
         generation: i64,
@@ -163,7 +163,11 @@ impl Reader {
         if ids.first() != Some(&first) {
             return Err(expired());
         }
-        let rows = lease.changes_in(&ranges(&ids)).await?;
+        let rows = match lease.changes_in(&ranges(&ids)).await {
+            // A damaged change is to end only the streams that have come to it.
+            Err(Error::Unreadable(_)) => lease.changes_in(&ranges(&[first])).await?,
+            rows => rows?,
+        };
         drop(lease);
 
         let ids: HashMap<_, _> = ids.into_iter().map(|id| ((id.item_no, id.version), id)).collect();

@@ -8,7 +8,7 @@ use stockade_api::v1 as pb;
 
 use super::{call::Call, codec::frame, routes::Frames};
 use crate::{
-    feed::{Changes, Interest, LargeChange, Watcher},
+    feed::{Changes, Cursor, Interest, LargeChange, Watcher},
     wire::{Failure, Result, field, messages::timestamp, paging::Tokens},
 };
 
@@ -43,25 +43,40 @@ pub async fn changes(call: &Call, request: pb::WatchChangesRequest) -> Result<Fr
     app.tiers.metrics.watchers.inc();
     let open = Open(app.tiers.metrics.watchers.clone());
 
-    let first = message(&watcher, Changes::default());
+    let first = message(watcher.cursor, Changes::default());
     let rest = stream::try_unfold((watcher, open), |(mut watcher, open)| async move {
         let changes = watcher.next().await?;
-        Ok::<_, Failure>(Some((message(&watcher, changes), (watcher, open))))
+        Ok::<_, Failure>(Some((message(watcher.cursor, changes), (watcher, open))))
     });
     Ok(first.chain(rest.try_flatten()).boxed())
 }
 
-/// The frames of the message that carries `changes` and the watcher's cursor.
+/// The frames of the message that carries `changes` and the `cursor` after them.
 fn message(
-    Watcher { cursor, .. }: &Watcher,
+    cursor: Cursor,
     Changes { mut small, large }: Changes,
-) -> impl Stream<Item = Result<Bytes>> + use<> {
+) -> impl Stream<Item = Result<Bytes>> {
     let position = pb::WatchChangesResponse {
-        cursor: cursors().write(cursor),
+        cursor: cursors().write(&cursor),
         as_of_time: Some(timestamp(cursor.as_of)),
         ..Default::default()
     };
     small.push(position.encode_to_vec().into());
     let first = frame(&small, large.as_ref().map_or(0, |large| large.size));
     stream::once(future::ok(first)).chain(stream::iter(large).flat_map(LargeChange::pieces))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cursors_that_the_first_release_issued_read_back_unchanged() {
+        let inside_a_step = "GDQv2iDo3zZ7InBvaW50Ijp7InN0ZXAiOjYsInN0YW1wIjoxNzk5MTc0NDMzMjEwODExfSwicGFzc2VkIjo5OTgsImFzX29mIjoxNzk5MTc0NDMyODcxMDYxfQ";
+        let after_a_step = "Sv5GkOZi7NN7InBvaW50Ijp7InN0ZXAiOjExLCJzdGFtcCI6MTc5OTE3NDQzNDE1NzExMX0sInBhc3NlZCI6bnVsbCwiYXNfb2YiOjE3OTkxNzQ0MzYwNTMwNjF9";
+        for issued in [inside_a_step, after_a_step] {
+            let cursor: Cursor = cursors().read(field("cursor"), issued).unwrap();
+            assert_eq!(cursors().write(&cursor), issued);
+        }
+    }
 }
