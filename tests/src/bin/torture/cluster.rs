@@ -1,9 +1,11 @@
-//! Three replicas, PostgreSQL and Redis, with a proxy on every link between them.
+//! Three replicas, PostgreSQL and Redis, with a proxy on each of a replica's links.
 
 use std::cell::Cell;
 
-use stockade_tests::harness::{Client, Proxy, Replica, Stack};
+use stockade_tests::harness::{Client, Proxy, Replica, Stack, StackBuilder};
 use tokio::runtime::Handle;
+
+use crate::database::{self, Database};
 
 pub const REPLICAS: usize = 3;
 
@@ -18,17 +20,34 @@ pub struct Node {
     pub life: Cell<u32>,
 }
 
+impl Node {
+    /// Kills the replica, and starts another after `pause`.
+    pub async fn restart_after(&self, pause: impl Future<Output = ()>) {
+        self.life.update(|life| life + 1);
+        self.replica.kill().await;
+        pause.await;
+        self.life.update(|life| life + 1);
+        self.replica.respawn().await;
+    }
+}
+
 pub struct Cluster {
     pub nodes: Vec<Node>,
+    pub database: Database,
+    /// Its PostgreSQL is only the first primary.
     pub stack: Stack,
 }
 
 impl Cluster {
     /// The proxies run on `links`, so that busy clients do not lengthen the replicas' transactions.
     pub async fn start(links: &Handle) -> Self {
-        // A short log keeps PostgreSQL's own crash recovery from taking up the run.
-        let stack =
-            Stack::builder().replicas(0).postgres_setting("max_wal_size=192MB").start().await;
+        let builder = Stack::builder().replicas(0).with_fake_clock();
+        let stack = database::SETTINGS
+            .into_iter()
+            .fold(builder, StackBuilder::postgres_setting)
+            .start()
+            .await;
+        let database = Database::start(stack.shared_postgres()).await;
         let proxy = async |target| links.spawn(Proxy::start(target)).await.expect("a proxy");
         let mut nodes = Vec::new();
         for _ in 0..REPLICAS {
@@ -44,6 +63,6 @@ impl Cluster {
             let life = Cell::new(0);
             nodes.push(Node { replica, client, client_link, database_link, redis_link, life });
         }
-        Self { nodes, stack }
+        Self { nodes, database, stack }
     }
 }

@@ -9,11 +9,14 @@ use std::{
 use prost_types::Timestamp;
 use stockade_api::v1::{ChangeKind, ErrorReason, Source};
 
-use crate::items::{Item, Quantity, Shelf};
+use crate::items::{ITEMS, Item, Quantity, Shelf};
 
-/// Microseconds on the wall clock, which the clients share with the primary.
+/// Microseconds on the wall clock, which the clients share with the replicas.
 pub type Time = i64;
 pub const SECOND: Time = 1_000_000;
+/// A replica knows the primary's clock only to within a round trip, which faults lengthen. This
+/// allows for that in an age or a date. What an answer must include is checked with no slack.
+pub const CLOCK_SLACK: Time = SECOND / 4;
 
 pub fn now() -> Time {
     let elapsed = SystemTime::now().duration_since(UNIX_EPOCH).expect("the clock is past 1970");
@@ -47,6 +50,33 @@ pub struct History {
     pub writes: Vec<Write>,
     pub reads: Vec<Read>,
     pub watches: Vec<Watch>,
+    pub losses: Vec<Loss>,
+    /// When the ledger had been read.
+    pub ended: Time,
+}
+
+/// A stretch in which a primary could show commits that its successor never got.
+pub struct Loss {
+    /// When the standby went down.
+    pub from: Time,
+    /// When the standby had been promoted. No replica had reached it yet.
+    pub until: Time,
+    /// Each item's version on the new primary.
+    pub kept: [u64; ITEMS],
+    /// Each item's version on the old one. Those above `kept` are void.
+    pub reached: [u64; ITEMS],
+}
+
+impl Loss {
+    /// Whether an answer with these times can have come from the old primary in this stretch.
+    pub fn covers(&self, received: Time, as_of: Time) -> bool {
+        received > self.from && as_of <= self.until
+    }
+
+    pub fn voids(&self, change: ChangeRef) -> bool {
+        let item = change.item.index();
+        self.kept[item] < change.version && change.version <= self.reached[item]
+    }
 }
 
 /// One request, over all of its attempts.
@@ -119,6 +149,15 @@ pub struct ChangeRef {
 pub struct Document {
     pub id: WriteId,
     pub lines: Vec<DocumentLine>,
+    /// Present for a reservation that is open.
+    pub deadline: Option<Deadline>,
+}
+
+/// When one version of a reservation expires, if it does.
+#[derive(Clone, Copy, Debug)]
+pub struct Deadline {
+    pub version: u64,
+    pub time: Option<Time>,
 }
 
 #[derive(Debug)]
@@ -152,5 +191,15 @@ pub struct Read {
 pub struct Watch {
     pub warehouse: Option<&'static str>,
     /// Each change, and the latest `as_of_time` of the messages before its own.
+    pub changes: Vec<(ChangeRef, Time)>,
+    pub dead_ends: Vec<DeadEnd>,
+}
+
+/// What a watcher got during a [`Loss`], and took back when its cursor expired.
+pub struct DeadEnd {
+    /// Its place in [`History::losses`].
+    pub loss: usize,
+    /// How many of the watcher's changes came before it.
+    pub after: usize,
     pub changes: Vec<(ChangeRef, Time)>,
 }

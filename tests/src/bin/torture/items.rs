@@ -145,6 +145,16 @@ impl Shelf {
     }
 }
 
+/// The name of a batch that expires at this second of the wall clock.
+pub fn expiring_batch(second: i64) -> String {
+    format!("until-{second}")
+}
+
+/// The second in a name from [`expiring_batch`].
+pub fn batch_expiry(batch: &str) -> Option<i64> {
+    batch.strip_prefix("until-")?.parse().ok()
+}
+
 /// In hundredths.
 pub type Quantity = i32;
 pub const ONE: Quantity = 100;

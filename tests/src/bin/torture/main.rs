@@ -4,6 +4,7 @@
 mod check;
 mod clients;
 mod cluster;
+mod database;
 mod faults;
 mod history;
 mod items;
@@ -34,7 +35,7 @@ use crate::{
     check::Ledger,
     clients::{Watcher, Writer},
     cluster::{Cluster, REPLICAS},
-    faults::{AUTHORITY_FAULTS, Faults, REDIS_FAULTS},
+    faults::Faults,
     history::now,
     items::{Item, WAREHOUSES},
     run::Run,
@@ -67,9 +68,18 @@ struct Options {
     writers: usize,
     #[arg(long, default_value = "40", default_value_if("quick", "true", "9"))]
     readers: usize,
+    /// Run only the faults whose names in the report contain one of these words.
+    #[arg(long, value_name = "WORD", value_delimiter = ',', value_parser = fault_word)]
+    only: Vec<String>,
     /// Keep the servers' logs in this folder.
     #[arg(long, value_name = "FOLDER")]
     logs: Option<PathBuf>,
+}
+
+fn fault_word(word: &str) -> Result<String> {
+    let is_known = !faults::strands(&[word.into()]).concat().is_empty();
+    ensure!(is_known, "the faults are {:?}", faults::strands(&[]).concat());
+    Ok(word.into())
 }
 
 fn main() -> Result<ExitCode> {
@@ -116,6 +126,7 @@ async fn torture(options: &Options, run: &Run) -> Result<bool> {
 
     bar.set_message("checking");
     let mut ledgers = read_ledgers(run).await?;
+    run.history.borrow_mut().ended = now();
     check::check(&run.history.borrow(), &mut ledgers, &mut run.verdict.borrow_mut());
     // After a violation, there is no telling what the copies should come to.
     if run.verdict.borrow().broken().next().is_none() {
@@ -131,7 +142,7 @@ async fn torture(options: &Options, run: &Run) -> Result<bool> {
     report::print_activity(run, &ledgers);
     report::print_faults(&faults);
     keep_logs(options, run)?;
-    Ok(report::print_verdict(run, &ledgers))
+    Ok(report::print_verdict(run, &ledgers, options.only.is_empty()))
 }
 
 /// Runs the clients and the faults until there has been enough of each, or a promise is broken.
@@ -147,15 +158,15 @@ async fn storm(
     clients.extend((0..writers).map(|n| Writer::new(run, n).write(rng.fork()).boxed_local()));
     clients.extend((0..readers).map(|n| clients::read(run, n, rng.fork()).boxed_local()));
 
+    let strands = faults::strands(&options.only);
     let enough = || {
         run.verdict.borrow().broken().next().is_some()
             || run.history.borrow().writes.len() >= options.writes
                 && run.progress.borrow().read_calls >= options.reads
                 && faults.count() >= options.faults
-                && faults.each_has_run()
+                && strands.iter().all(|kinds| faults.each_has_run(kinds))
     };
-    let strands =
-        [AUTHORITY_FAULTS, REDIS_FAULTS].map(|kinds| faults.strand(kinds, rng.fork(), enough));
+    let strands = strands.each_ref().map(|kinds| faults.strand(kinds, rng.fork(), enough));
     let breaking = async {
         join_all(strands).await;
         run.stopped.set(Some(tokio::time::Instant::now()));
@@ -184,7 +195,9 @@ async fn read_ledgers(run: &Run) -> Result<Vec<Ledger>> {
 fn keep_logs(options: &Options, run: &Run) -> Result<()> {
     let Some(folder) = &options.logs else { return Ok(()) };
     fs::create_dir_all(folder)?;
-    fs::write(folder.join("postgres.log"), run.cluster.stack.postgres().log())?;
+    for (number, log) in run.cluster.database.logs().into_iter().enumerate() {
+        fs::write(folder.join(format!("postgres-{number}.log")), log)?;
+    }
     for node in &run.cluster.nodes {
         fs::write(folder.join(format!("{}.log", node.replica.name())), node.replica.log())?;
     }

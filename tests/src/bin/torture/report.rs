@@ -18,7 +18,7 @@ use crate::{
 const CONTEXT: u64 = 3;
 
 pub fn print_activity(run: &Run, ledgers: &[Ledger]) {
-    let History { writes, reads, watches } = &*run.history.borrow();
+    let History { writes, reads, watches, losses, .. } = &*run.history.borrow();
     let mut counts = run.counts.borrow().clone();
     let mut count = |what: String, by| *counts.entry(what).or_default() += by;
     let mut tally = BTreeMap::new();
@@ -45,6 +45,11 @@ pub fn print_activity(run: &Run, ledgers: &[Ledger]) {
         count(format!("reads answered from {tier}"), 1);
     }
     count("changes in the ledger".into(), ledgers.iter().map(Ledger::version).sum());
+    let void = losses.iter().flat_map(|loss| loss.reached.iter().zip(loss.kept));
+    count(
+        "changes that a failover voided".into(),
+        void.map(|(reached, kept)| reached - kept).sum(),
+    );
     count("changes watched".into(), watches.iter().map(|watch| watch.changes.len() as u64).sum());
 
     println!("\n| What happened | Times |\n|---|--:|");
@@ -72,8 +77,8 @@ pub fn print_faults(faults: &Faults) {
     }
 }
 
-/// Returns whether every promise was put to the test, and kept.
-pub fn print_verdict(run: &Run, ledgers: &[Ledger]) -> bool {
+/// Returns whether every promise was kept, and in a run of all faults, put to the test.
+pub fn print_verdict(run: &Run, ledgers: &[Ledger], has_all_faults: bool) -> bool {
     let (verdict, nothing) = (run.verdict.borrow(), Tally::default());
     let tallies =
         Promise::ALL.map(|(promise, words)| (words, verdict.0.get(&promise).unwrap_or(&nothing)));
@@ -87,7 +92,7 @@ pub fn print_verdict(run: &Run, ledgers: &[Ledger]) -> bool {
             print_violation(run, ledgers, violation);
         }
     }
-    tallies.iter().all(|(_, tally)| tally.checked > 0 && tally.broken == 0)
+    tallies.iter().all(|(_, tally)| (tally.checked > 0 || !has_all_faults) && tally.broken == 0)
 }
 
 fn print_violation(run: &Run, ledgers: &[Ledger], Violation { what, near }: &Violation) {

@@ -9,7 +9,7 @@ use std::{
 use tokio::time::{Instant, sleep};
 
 use crate::{
-    clients::Desk,
+    clients::{Desk, Gate},
     cluster::{Cluster, REPLICAS},
     history::{History, Time, now},
     items::{ITEMS, Item},
@@ -22,6 +22,7 @@ pub struct Run {
     pub history: RefCell<History>,
     pub verdict: RefCell<Verdict>,
     pub desk: RefCell<Desk>,
+    pub gate: RefCell<Gate>,
     pub progress: RefCell<Progress>,
     /// How often each thing worth reporting happened.
     pub counts: RefCell<BTreeMap<String, u64>>,
@@ -59,6 +60,7 @@ impl Run {
             history: RefCell::default(),
             verdict: RefCell::default(),
             desk: RefCell::default(),
+            gate: RefCell::new(Gate::OPEN),
             progress: RefCell::new(progress),
             counts: RefCell::default(),
             stopped: Cell::new(None),

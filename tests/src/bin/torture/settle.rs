@@ -9,7 +9,8 @@ use stockade_tests::harness::{Client, OWNER, PATIENCE, display};
 use crate::{
     check::Ledger,
     clients::totals_digest,
-    history::digest,
+    cluster::Cluster,
+    history::{SECOND, digest, now, time_of},
     items::{Item, Quantity, parse},
     run::{Run, wait},
     verdict::Promise,
@@ -27,10 +28,12 @@ pub async fn converges(run: &Run, mut look: impl AsyncFnMut() -> Result<()>) {
     run.check(Promise::Convergence, fault.is_none(), None, || fault.unwrap_or_default());
 }
 
-/// Returns once nothing is left to expire, so that the ledger is complete.
+/// Returns once nothing is left to expire within the hour, so that the ledger is complete.
 pub async fn deadlines_pass(client: &Client) -> Result<()> {
     for reservation in open_reservations(client).await? {
-        ensure!(reservation.expire_time.is_none(), "{} never expired", reservation.reservation_id);
+        let is_due = reservation.expire_time.is_some()
+            && time_of(reservation.expire_time) < now() + 3600 * SECOND;
+        ensure!(!is_due, "{} never expired", reservation.reservation_id);
     }
     for item in Item::stocks().filter(|item| item.is_perishable()) {
         let positions = stock(client, item).await?.positions;
@@ -140,16 +143,22 @@ pub async fn caches_agree(client: &Client, ledgers: &[Ledger]) -> Result<()> {
     Ok(())
 }
 
-/// No replica panicked or ended of itself, and PostgreSQL broke no deadlock.
+/// No server panicked or ended of itself, and no PostgreSQL broke a deadlock. Its logs tell that,
+/// because its counters do not outlast a crash or a promotion.
 pub fn logs_are_clean(run: &Run) {
-    let replicas = run.cluster.nodes.iter().map(|node| (node.replica.server(), "panicked at"));
-    for (server, alarm) in replicas.chain([(&**run.cluster.stack.postgres(), "deadlock detected")])
-    {
-        let log = server.log();
+    let Cluster { nodes, database, .. } = &run.cluster;
+    let replicas = nodes.iter().map(|node| (node.replica.log(), "panicked at"));
+    let databases = database.logs().into_iter().map(|log| (log, "deadlock detected"));
+    for (log, alarm) in replicas.chain(databases) {
         let found =
             log.find(alarm).map(|at| log[at..].lines().take(6).collect::<Vec<_>>().join("\n"));
-        run.check(Promise::Convergence, found.is_none() && server.is_running(), None, || {
-            found.unwrap_or_else(|| format!("a server has ended:\n{}", server.process().log_tail()))
+        run.check(Promise::Convergence, found.is_none(), None, || found.unwrap_or_default());
+    }
+
+    let (primary, standby) = (database.primary(), database.standby());
+    for server in nodes.iter().map(|node| node.replica.server()).chain([&**primary, &**standby]) {
+        run.check(Promise::Convergence, server.is_running(), None, || {
+            format!("a server has ended:\n{}", server.process().log_tail())
         });
     }
 }

@@ -12,11 +12,15 @@ pub enum Promise {
     ExactlyOnce,
     RefusalsChangeNothing,
     SameAnswer,
+    AnswersSurvive,
+    AwaitsStandby,
     LedgerAddsUp,
     DoesWhatWasAsked,
     NoOversell,
     TrueRefusals,
     RealTimeOrder,
+    TrueDates,
+    NoEarlyExpiry,
     WholeFeed,
     Freshness,
     Recovery,
@@ -24,15 +28,19 @@ pub enum Promise {
 }
 
 impl Promise {
-    pub const ALL: [(Self, &str); 12] = [
+    pub const ALL: [(Self, &str); 16] = [
         (Self::ExactlyOnce, "Every acknowledged write is in the ledger exactly once"),
         (Self::RefusalsChangeNothing, "No refused write is in the ledger"),
         (Self::SameAnswer, "Every retry got the same answer"),
+        (Self::AnswersSurvive, "No answer was lost, or pruned early"),
+        (Self::AwaitsStandby, "No write was answered while only the primary had it"),
         (Self::LedgerAddsUp, "Each change starts where the last ended, and adds up"),
         (Self::DoesWhatWasAsked, "Each change is what its request asked for"),
         (Self::NoOversell, "No item was oversold"),
         (Self::TrueRefusals, "No refusal for lack of stock was false"),
         (Self::RealTimeOrder, "Versions agree with real-time order"),
+        (Self::TrueDates, "Each change is dated when it was made"),
+        (Self::NoEarlyExpiry, "No reservation or batch expired early"),
         (Self::WholeFeed, "The feed has no gap, repeat or late change"),
         (Self::Freshness, "Every display answer kept its freshness promise"),
         (Self::Recovery, "The service came back in time after each fault"),

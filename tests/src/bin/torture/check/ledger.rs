@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use stockade_api::v1::{self, ChangeKind};
 
 use crate::{
-    history::{Answer, ChangeRef, Supply, Write, WriteId, digest, write_id},
-    items::{Item, Quantity, SHELVES, Shelf, parse},
+    history::{Answer, ChangeRef, SECOND, Supply, Time, Write, WriteId, digest, time_of, write_id},
+    items::{Item, Quantity, SHELVES, Shelf, batch_expiry, parse},
     verdict::{Promise, Verdict},
 };
 
@@ -74,19 +74,32 @@ pub struct Entry {
     /// Absent if the service made the change of its own accord.
     pub write: Option<WriteId>,
     pub kind: ChangeKind,
+    pub time: Time,
     pub after: State,
+}
+
+/// A change that ended a reservation at its deadline, and the reservations that it touched.
+pub struct Expiry {
+    pub version: u64,
+    pub reservations: Vec<WriteId>,
 }
 
 pub struct Ledger {
     pub item: Item,
     /// By version. The first stands for the item before it existed.
     pub entries: Vec<Entry>,
+    pub expiries: Vec<Expiry>,
     positions: HashMap<(String, String), Counts>,
 }
 
 impl Ledger {
     pub fn new(item: Item) -> Self {
-        Self { item, entries: vec![Entry::default()], positions: HashMap::new() }
+        Self {
+            item,
+            entries: vec![Entry::default()],
+            expiries: Vec::new(),
+            positions: HashMap::new(),
+        }
     }
 
     pub fn version(&self) -> u64 {
@@ -112,7 +125,8 @@ impl Ledger {
     }
 
     pub fn append(&mut self, change: v1::Change, verdict: &mut Verdict) {
-        let (version, kind) = (self.version() + 1, change.kind());
+        let (version, kind, time) =
+            (self.version() + 1, change.kind(), time_of(change.create_time));
         let near = Some((self.item, version));
         verdict.check(Promise::LedgerAddsUp, change.version == version, near, || {
             format!("version {} stands where version {version} should", change.version)
@@ -130,9 +144,24 @@ impl Ledger {
             let covered = after.free() >= 0 && after.reserved >= 0 && after.locked >= 0;
             verdict
                 .check(Promise::NoOversell, covered, near, || format!("{place:?} has {after:?}"));
+            // The clients lock a batch that expires only by reporting a short pick of it.
+            if let Some(expiry) = batch_expiry(&place.1).map(|second| second * SECOND)
+                && after.locked > known.locked
+                && kind != ChangeKind::ShortPick
+            {
+                verdict.check(Promise::NoEarlyExpiry, expiry <= time, near, || {
+                    format!("{place:?} was locked {} µs before it expired", expiry - time)
+                });
+            }
             if after != Counts::default() {
                 self.positions.insert(place, after);
             }
+        }
+
+        if kind == ChangeKind::Expire {
+            let reservations =
+                change.reservation_ids.iter().filter_map(|id| write_id(id)).collect();
+            self.expiries.push(Expiry { version, reservations });
         }
 
         let (in_transit, safety_stock) = (parse(&change.in_transit), parse(&change.safety_stock));
@@ -150,7 +179,7 @@ impl Ledger {
             format!("the totals are {stated:?}, but the positions add up to {:?}", after.totals())
         });
         let (event, write) = (digest(&change.event_id), write_id(&change.request_id));
-        self.entries.push(Entry { event, write, kind, after });
+        self.entries.push(Entry { event, write, kind, time, after });
     }
 }
 

@@ -3,6 +3,7 @@
 //! It shares no code with the service. It does its own arithmetic, and knows what each request
 //! means only from the [`Term`](crate::history::Term)s that the clients wrote down.
 
+mod dates;
 mod effects;
 mod ledger;
 mod reads;
@@ -26,11 +27,15 @@ pub fn check(history: &History, ledgers: &mut [Ledger], verdict: &mut Verdict) {
         Item::all().map(|item| Timeline::new(&ledgers[item.index()], &history.writes)).collect();
     writes::in_real_time_order(ledgers, &timelines, verdict);
     writes::refusals_are_true(&history.writes, ledgers, &timelines, verdict);
+    dates::nothing_expires_early(&history.writes, ledgers, verdict);
+    for item in Item::stocks().map(Item::index) {
+        dates::are_true(history, &ledgers[item], &timelines[item], verdict);
+    }
     for read in &history.reads {
         let item = read.shown.item.index();
-        reads::is_fresh(read, &ledgers[item], &timelines[item], verdict);
+        reads::is_fresh(read, &history.losses, &ledgers[item], &timelines[item], verdict);
     }
     for watch in &history.watches {
-        reads::feed_is_whole(watch, ledgers, &timelines, verdict);
+        reads::feed_is_whole(watch, &history.losses, ledgers, &timelines, verdict);
     }
 }

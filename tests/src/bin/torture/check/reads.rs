@@ -2,27 +2,34 @@
 
 use super::{Ledger, Timeline};
 use crate::{
-    history::{Read, SECOND, Time, Watch, digest},
+    history::{CLOCK_SLACK, ChangeRef, DeadEnd, Loss, Read, SECOND, Time, Watch, digest},
     items::ITEMS,
     verdict::{Promise, Verdict},
 };
 
-/// A replica knows the primary's clock only to within a round trip, which faults lengthen. This
-/// allows for that where it judges an age. What an answer must include is checked with no slack.
-const CLOCK_SLACK: Time = SECOND / 4;
 /// The default, past which nothing is shown.
 const STALE_LIMIT: Time = 60 * SECOND;
 
-pub fn is_fresh(read: &Read, ledger: &Ledger, timeline: &Timeline, verdict: &mut Verdict) {
-    let version = read.shown.version;
-    let is_in_ledger = ledger.find(read.shown).is_some_and(|entry| {
+pub fn is_fresh(
+    read: &Read,
+    losses: &[Loss],
+    ledger: &Ledger,
+    timeline: &Timeline,
+    verdict: &mut Verdict,
+) {
+    let entry = ledger.find(read.shown);
+    let explains = |loss: &&Loss| loss.covers(read.received, read.as_of) && loss.voids(read.shown);
+    let loss = losses.iter().find(explains).filter(|_| entry.is_none());
+    // Of the writes that count, a void version includes those that the new primary kept.
+    let version = loss.map_or(read.shown.version, |loss| loss.kept[ledger.item.index()]);
+    let is_in_ledger = entry.is_some_and(|entry| {
         version == 0 || ledger.item.is_product() || digest(entry.after.totals()) == read.totals
     });
     let promised = timeline.at_least(read.as_of);
     let latest = if read.max_staleness == Some(0) { timeline.at_least(read.sent) } else { 0 };
     let oldest = read.sent - read.max_staleness.unwrap_or(STALE_LIMIT) - CLOCK_SLACK;
     let fault = [
-        ("is not what the ledger has for that version", is_in_ledger),
+        ("is not what the ledger has for that version", is_in_ledger || loss.is_some()),
         ("misses a write acknowledged before its as_of_time", version >= promised),
         ("is below its min_version", version >= read.min_version),
         ("misses a write that the same replica had acknowledged", version >= read.own_version),
@@ -55,25 +62,39 @@ pub fn is_fresh(read: &Read, ledger: &Ledger, timeline: &Timeline, verdict: &mut
 
 pub fn feed_is_whole(
     watch: &Watch,
+    losses: &[Loss],
     ledgers: &[Ledger],
     timelines: &[Timeline],
     verdict: &mut Verdict,
 ) {
-    let mut seen = [0; ITEMS];
-    for &(change, promised) in &watch.changes {
-        let (item, near) = (change.item.index(), Some((change.item, change.version)));
-        let last = std::mem::replace(&mut seen[item], change.version);
-        let fault = if change.version != last + 1 {
-            Some(format!("a watcher got this version after version {last}"))
-        } else if ledgers[item].find(change).is_none() {
-            Some("a watcher got another event as this version".into())
-        } else if change.version <= timelines[item].at_least(promised) {
-            Some("a watcher got this version after an as_of_time that covers it".into())
-        } else {
-            None
-        };
-        verdict.check(Promise::WholeFeed, fault.is_none(), near, || fault.unwrap_or_default());
+    let mut follow = |seen: &mut [u64; ITEMS],
+                      changes: &[(ChangeRef, Time)],
+                      loss: Option<&Loss>| {
+        for &(change, promised) in changes {
+            let (item, near) = (change.item.index(), Some((change.item, change.version)));
+            let last = std::mem::replace(&mut seen[item], change.version);
+            let is_void = loss.is_some_and(|loss| loss.voids(change));
+            let fault = if change.version != last + 1 {
+                Some(format!("a watcher got this version after version {last}"))
+            } else if ledgers[item].find(change).is_none() && !is_void {
+                Some("a watcher got another event as this version".into())
+            } else if change.version <= timelines[item].at_least(promised) {
+                Some("a watcher got this version after an as_of_time that covers it".into())
+            } else {
+                None
+            };
+            verdict.check(Promise::WholeFeed, fault.is_none(), near, || fault.unwrap_or_default());
+        }
+    };
+    let (mut seen, mut done) = ([0; ITEMS], 0);
+    for DeadEnd { loss, after, changes } in &watch.dead_ends {
+        follow(&mut seen, &watch.changes[done..*after], None);
+        // Only a watcher that is then told that its cursor has expired may get a void change.
+        follow(&mut seen.clone(), changes, Some(&losses[*loss]));
+        done = *after;
     }
+    follow(&mut seen, &watch.changes[done..], None);
+
     for Ledger { item, .. } in ledgers {
         let wanted =
             item.is_product() || watch.warehouse.is_none_or(|only| only == item.warehouse());

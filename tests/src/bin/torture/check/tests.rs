@@ -1,14 +1,15 @@
 //! A short sound history passes, and each way of spoiling it breaks the promise that it should.
 
+use prost_types::Timestamp;
 use stockade_api::v1::{self, ChangeKind, ErrorReason, Source};
 
 use super::{Ledger, check};
 use crate::{
     history::{
-        Answer, ChangeRef, Document, DocumentLine, History, Read, SECOND, Supply, Term, Watch,
-        Write, digest, request_id,
+        Answer, ChangeRef, DeadEnd, Deadline, Document, DocumentLine, History, Loss, Read, SECOND,
+        Supply, Term, Watch, Write, digest, request_id,
     },
-    items::{Item, ONE, Shelf},
+    items::{ITEMS, Item, ONE, Shelf, expiring_batch},
     verdict::{Promise, Verdict},
 };
 
@@ -25,7 +26,11 @@ fn version(version: u64) -> ChangeRef {
     ChangeRef { item: item(), version, event: digest(format!("event-{version}")) }
 }
 
-/// The quantities are `(on_hand, reserved)`.
+fn date(seconds: i64) -> Timestamp {
+    Timestamp { seconds, nanos: 0 }
+}
+
+/// The quantities are `(on_hand, reserved)`. Each version is made in the second of its number.
 fn change(version: u64, kind: ChangeKind, before: (i32, i32), after: (i32, i32)) -> v1::Change {
     let quantities = |(on_hand, reserved): (i32, i32)| v1::PositionQuantities {
         on_hand: on_hand.to_string(),
@@ -40,6 +45,7 @@ fn change(version: u64, kind: ChangeKind, before: (i32, i32), after: (i32, i32))
         event_id: format!("event-{version}"),
         version,
         kind: kind.into(),
+        create_time: Some(date(version.cast_signed())),
         request_id: request_id(usize::try_from(version).unwrap() - 1),
         on_hand,
         available,
@@ -69,6 +75,7 @@ fn story() -> Story {
     };
     let granted = |made, document| Answer::Granted { changes: vec![version(made)], document };
     let lines = vec![DocumentLine { item: item(), reserved: 3 * ONE, settled: 0 }];
+    let deadline = Some(Deadline { version: 1, time: Some(5 * SECOND) });
     let refused =
         Answer::Refused { reason: ErrorReason::InsufficientStock, short: Some((item(), 2)) };
     let writes = vec![
@@ -77,7 +84,7 @@ fn story() -> Story {
             2,
             ChangeKind::Reserve,
             Term::Reserves(3 * ONE),
-            granted(2, Some(Document { id: 1, lines })),
+            granted(2, Some(Document { id: 1, lines, deadline })),
         ),
         write(3, ChangeKind::Reserve, Term::Needs(Supply::Available, None, 3 * ONE), refused),
     ];
@@ -95,9 +102,16 @@ fn story() -> Story {
         max_staleness: None,
         own_version: 0,
     };
-    let watch = Watch { warehouse: None, changes: vec![(version(1), 0), (version(2), SECOND)] };
+    let changes = vec![(version(1), 0), (version(2), SECOND)];
+    let watch = Watch { warehouse: None, changes, dead_ends: Vec::new() };
     Story {
-        history: History { writes, reads: vec![read], watches: vec![watch] },
+        history: History {
+            writes,
+            reads: vec![read],
+            watches: vec![watch],
+            losses: Vec::new(),
+            ended: 9 * SECOND,
+        },
         changes: vec![
             change(1, ChangeKind::Receive, (0, 0), (5, 0)),
             change(2, ChangeKind::Reserve, (5, 0), (5, 3)),
@@ -122,6 +136,51 @@ fn show_first_version(story: &mut Story) -> &mut Read {
     read
 }
 
+/// The service ends the story with a third change of its own, in this second.
+fn end_with(story: &mut Story, change: v1::Change, second: i64) {
+    story.changes.push(v1::Change {
+        request_id: "expiry".into(),
+        create_time: Some(date(second)),
+        ..change
+    });
+    story.history.watches[0].changes.push((version(3), 2 * SECOND));
+}
+
+/// The reservation is due in second 5.
+fn expire_reservation(story: &mut Story, second: i64) {
+    let expiry = change(3, ChangeKind::Expire, (5, 3), (5, 0));
+    end_with(story, v1::Change { reservation_ids: vec![request_id(1)], ..expiry }, second);
+}
+
+/// The stock is of a batch that expires in second 5.
+fn expire_batch(story: &mut Story, second: i64) {
+    let mut expiry = change(3, ChangeKind::ExpireBatch, (5, 3), (5, 0));
+    (expiry.available, expiry.locked) = ("0".into(), "5".into());
+    let after = expiry.movements[0].after.as_mut().unwrap();
+    (after.available, after.locked) = ("0".into(), "5".into());
+    end_with(story, expiry, second);
+    story.history.writes[0].terms[0].1 = Term::Adds(None, 5 * ONE);
+    for change in &mut story.changes {
+        change.movements[0].batch_no = expiring_batch(5);
+    }
+}
+
+const VOID_EVENT: u64 = 7;
+
+/// Between the story's first two writes, a primary that is then lost shows another version 2 to the
+/// reader and the watcher.
+fn lose_a_version(story: &mut Story) -> &mut History {
+    let (mut kept, mut reached) = ([0; ITEMS], [0; ITEMS]);
+    (kept[item().index()], reached[item().index()]) = (1, 2);
+    let (history, void) = (&mut story.history, ChangeRef { event: VOID_EVENT, ..version(2) });
+    let during = SECOND + SECOND / 2;
+    history.losses.push(Loss { from: during - 100, until: during + 100, kept, reached });
+    let read = &mut history.reads[0];
+    *read = Read { shown: void, sent: during, received: during + 10, as_of: during, ..*read };
+    history.watches[0].dead_ends.push(DeadEnd { loss: 0, after: 1, changes: vec![(void, SECOND)] });
+    history
+}
+
 #[test]
 fn a_sound_history_passes() {
     assert_eq!(broken(story()), []);
@@ -132,10 +191,25 @@ fn a_sound_history_passes() {
 }
 
 #[test]
+fn expiries_on_time_pass() {
+    for expire in [expire_reservation, expire_batch] {
+        let mut story = story();
+        expire(&mut story, 5);
+        assert_eq!(broken(story), []);
+    }
+}
+
+#[test]
+fn a_void_version_may_be_shown_while_its_primary_lives() {
+    let mut story = story();
+    lose_a_version(&mut story);
+    assert_eq!(broken(story), []);
+}
+
+#[test]
 fn each_fault_breaks_its_promise() {
     use Promise::*;
-    type Spoil = fn(&mut Story);
-    let cases: &[(&str, Promise, Spoil)] = &[
+    assert_each_breaks(&[
         ("a lost write", ExactlyOnce, |s| drop(s.changes.pop())),
         ("a write applied twice", ExactlyOnce, |s| {
             let again = change(3, ChangeKind::Receive, (5, 3), (10, 3));
@@ -174,7 +248,62 @@ fn each_fault_breaks_its_promise() {
         ("an ignored max_staleness", Freshness, |s| s.history.reads[0].max_staleness = Some(1)),
         ("unmarked staleness", Freshness, |s| s.history.reads[0].logical_expiry = 3 * SECOND),
         ("no answer", Convergence, |s| s.history.writes[2].answer = Answer::Unknown),
-    ];
+    ]);
+}
+
+#[test]
+fn a_wrong_clock_breaks_a_promise() {
+    use Promise::{NoEarlyExpiry, TrueDates};
+    assert_each_breaks(&[
+        ("a date after the answer", TrueDates, |s| s.changes[0].create_time = Some(date(2))),
+        ("a date long before the request", TrueDates, |s| {
+            s.changes[0].create_time = Some(date(-600))
+        }),
+        ("an expiry dated after the run", TrueDates, |s| expire_reservation(s, 10)),
+        ("an early expiry", NoEarlyExpiry, |s| expire_reservation(s, 4)),
+        ("an early lock of a batch", NoEarlyExpiry, |s| expire_batch(s, 4)),
+        ("an expiry after a confirmation", NoEarlyExpiry, |s| {
+            expire_reservation(s, 5);
+            let deadline = Some(Deadline { version: 2, time: None });
+            let document = Some(Document { id: 1, lines: Vec::new(), deadline });
+            s.history.writes[2].answer = Answer::Granted { changes: Vec::new(), document };
+        }),
+    ]);
+}
+
+#[test]
+fn a_loss_excuses_nothing_but_its_void_versions() {
+    use Promise::{ExactlyOnce, Freshness, WholeFeed};
+    assert_each_breaks(&[
+        ("a void version before the loss", Freshness, |s| lose_a_version(s).losses[0].from += 200),
+        ("a void version vouched for after the loss", Freshness, |s| {
+            lose_a_version(s).reads[0].as_of += 200;
+        }),
+        ("a version that the old primary never had", Freshness, |s| {
+            lose_a_version(s).reads[0].shown.version = 3;
+        }),
+        ("another event as a kept version", Freshness, |s| {
+            lose_a_version(s).reads[0].shown.version = 1;
+        }),
+        ("a void version for an acknowledged one", Freshness, |s| {
+            lose_a_version(s).reads[0].min_version = 2;
+        }),
+        ("a void change under a cursor that goes on", WholeFeed, |s| {
+            lose_a_version(s).watches[0].changes[1].0.event = VOID_EVENT;
+        }),
+        ("a gap before a cursor expired", WholeFeed, |s| {
+            lose_a_version(s).watches[0].dead_ends[0].after = 0;
+        }),
+        ("a void change that was acknowledged", ExactlyOnce, |s| {
+            let changes = vec![ChangeRef { event: VOID_EVENT, ..version(2) }];
+            lose_a_version(s).writes[2].answer = Answer::Granted { changes, document: None };
+        }),
+    ]);
+}
+
+type Spoil = fn(&mut Story);
+
+fn assert_each_breaks(cases: &[(&str, Promise, Spoil)]) {
     for (fault, promise, spoil) in cases {
         let mut story = story();
         spoil(&mut story);

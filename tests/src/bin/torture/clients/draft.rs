@@ -12,7 +12,9 @@ use tonic_types::StatusExt;
 
 use super::attempt;
 use crate::{
-    history::{Answer, ChangeRef, Document, DocumentLine, Term, digest, write_id},
+    history::{
+        Answer, ChangeRef, Deadline, Document, DocumentLine, Term, digest, time_of, write_id,
+    },
     items::{ITEMS, Item, Quantity, SHELVES, parse},
 };
 
@@ -144,14 +146,19 @@ impl Reply {
 
 impl Paper {
     fn document(&self) -> Option<Document> {
-        let (id, lines) = match self {
+        let (id, lines, deadline) = match self {
             Self::Reservation(reservation) => {
                 let lines = reservation.lines.iter().map(|line| DocumentLine {
                     item: Item::named(&reservation.warehouse_id, &line.sku_id),
                     reserved: parse(&line.reserved),
                     settled: parse(&line.committed),
                 });
-                (&reservation.reservation_id, lines.collect())
+                let deadline = Deadline {
+                    version: reservation.version,
+                    time: reservation.expire_time.map(|time| time_of(Some(time))),
+                };
+                let is_open = reservation.state() == ReservationState::Active;
+                (&reservation.reservation_id, lines.collect(), is_open.then_some(deadline))
             }
             Self::Transfer(transfer) => {
                 let lines = transfer.lines.iter().map(|line| DocumentLine {
@@ -159,10 +166,10 @@ impl Paper {
                     reserved: 0,
                     settled: parse(&line.received) + parse(&line.written_off),
                 });
-                (&transfer.transfer_id, lines.collect())
+                (&transfer.transfer_id, lines.collect(), None)
             }
         };
-        Some(Document { id: write_id(id)?, lines })
+        Some(Document { id: write_id(id)?, lines, deadline })
     }
 }
 

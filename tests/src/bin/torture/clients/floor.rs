@@ -15,7 +15,7 @@ use super::{
 use crate::{
     cluster::REPLICAS,
     history::{SECOND, Supply, Term, WriteId, now, request_id},
-    items::{Item, ONE, Quantity, Shelf, WAREHOUSES, parse, some, text},
+    items::{Item, ONE, Quantity, Shelf, WAREHOUSES, expiring_batch, parse, some, text},
     run::Run,
 };
 
@@ -27,23 +27,42 @@ pub fn restock(rng: &mut Rng, desk: &mut Desk, id: WriteId) -> Draft {
     if desk.shown[item.index()].1.iter().sum::<Quantity>() > ENOUGH {
         return adjust(id, item, shelf, -quantity);
     }
-    let mut line = v1::ReceiveLine {
+    if item.is_perishable() && rng.u8(..8) == 0 {
+        return receive(id, item, shelf, quantity, expiring_in(1));
+    }
+    let lock_id = (rng.u8(..30) == 0).then(|| request_id(id));
+    desk.locks.extend(lock_id.clone().map(|lock_id| (item, lock_id)));
+    let line = v1::ReceiveLine { batch_no: shelf.batch().into(), lock_id, ..Default::default() };
+    receive(id, item, shelf, quantity, line)
+}
+
+/// Gives a quiet item more than the run can sell of a batch that only a wrong clock can expire.
+pub fn receive_good_batch(rng: &mut Rng, id: WriteId) -> Draft {
+    let item = Item::stocks().find(|item| !item.is_busy()).expect("some items are quiet");
+    receive(id, item, Shelf::any(rng), 10_000 * ONE, expiring_in(20 * 24 * 60 * 60))
+}
+
+fn expiring_in(seconds: i64) -> v1::ReceiveLine {
+    let seconds = now() / SECOND + seconds;
+    let expire_time = Some(Timestamp { seconds, nanos: 0 });
+    v1::ReceiveLine { batch_no: expiring_batch(seconds), expire_time, ..Default::default() }
+}
+
+/// `batch` names the batch that arrives in the shelf's location, and any lock on it.
+fn receive(
+    id: WriteId,
+    item: Item,
+    shelf: Shelf,
+    quantity: Quantity,
+    batch: v1::ReceiveLine,
+) -> Draft {
+    let line = v1::ReceiveLine {
         sku_id: item.sku(),
         location_id: shelf.location().into(),
-        batch_no: shelf.batch().into(),
         quantity: text(quantity),
-        ..Default::default()
+        ..batch
     };
-    let perishes = item.is_perishable() && rng.u8(..8) == 0;
-    if perishes {
-        let seconds = now() / SECOND + 1;
-        line.batch_no = format!("until-{seconds}");
-        line.expire_time = Some(Timestamp { seconds, nanos: 0 });
-    } else if rng.u8(..30) == 0 {
-        line.lock_id = Some(request_id(id));
-        desk.locks.push((item, request_id(id)));
-    }
-    let terms = vec![(item, Term::Adds((!perishes).then_some(shelf), quantity))];
+    let terms = vec![(item, Term::Adds(Shelf::named(&line.location_id, &line.batch_no), quantity))];
     let warehouse_id = item.warehouse().into();
     let request = request!(id, ReceiveStockRequest { warehouse_id, lines: vec![line] });
     Draft::new(ChangeKind::Receive, terms, request)

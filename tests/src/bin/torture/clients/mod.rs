@@ -2,6 +2,7 @@
 
 mod draft;
 mod floor;
+mod gate;
 mod orders;
 mod reader;
 mod watcher;
@@ -16,6 +17,8 @@ use tonic::{Request, Status};
 pub use self::{
     draft::Desk,
     floor::list_locks,
+    gate::Gate,
+    orders::LONGEST_SHORT_TTL,
     reader::{read, totals_digest},
     watcher::Watcher,
     writer::Writer,

@@ -13,6 +13,8 @@ use crate::{
 
 /// The id of a line that names a shelf, which an amendment would have to honour.
 const PARTICULAR: &str = "particular";
+/// A deadline is either within this or a day away.
+pub const LONGEST_SHORT_TTL: Duration = Duration::from_millis(1500);
 
 pub fn authorize(rng: &mut Rng, desk: &Desk, id: WriteId) -> Draft {
     use ShortagePolicy::{AllOrNothing, AsAvailable, WholeLines};
@@ -58,10 +60,15 @@ fn line(item: Item, quantity: Quantity) -> v1::RequestedLine {
     v1::RequestedLine { sku_id: item.sku(), quantity: text(quantity), ..Default::default() }
 }
 
-/// Often so short that the next step races the deadline.
+/// Often so short that the next step races the deadline. A few outlast the run, so that only a
+/// wrong clock can end them.
 fn ttl(rng: &mut Rng) -> prost_types::Duration {
-    let longest = if rng.bool() { 100 } else { 1500 };
-    Duration::from_millis(rng.u64(10..longest)).try_into().expect("a short duration")
+    let ttl = match rng.u8(..10) {
+        0 => Duration::from_hours(24),
+        1..5 => LONGEST_SHORT_TTL * rng.u32(1..=150) / 150,
+        _ => Duration::from_millis(rng.u64(10..100)),
+    };
+    ttl.try_into().expect("a short duration")
 }
 
 /// The next step of an open reservation, if there is one.

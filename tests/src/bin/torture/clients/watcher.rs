@@ -1,17 +1,18 @@
 //! A watcher. It follows `WatchChanges`, and takes its cursor to the next replica whenever a stream
-//! fails or falls silent, and now and then for no reason.
+//! fails or falls silent, and now and then for no reason. If a failover voids its cursor, it goes
+//! back to one from before the standby was lost.
 
 use std::{cell::Cell, time::Duration};
 
 use fastrand::Rng;
 use stockade_api::v1;
-use stockade_tests::harness::OWNER;
+use stockade_tests::harness::{OWNER, reason};
 use tokio::time::{sleep, timeout};
 use tonic::{Code, Status};
 
 use crate::{
     cluster::REPLICAS,
-    history::{ChangeRef, Time, Watch, digest, time_of},
+    history::{ChangeRef, DeadEnd, Time, Watch, digest, now, time_of},
     items::Item,
     run::Run,
     verdict::Promise,
@@ -28,20 +29,33 @@ pub struct Watcher<'a> {
     pub as_of: Cell<Time>,
 }
 
+/// Where a watcher stood after one message.
+struct Mark {
+    cursor: String,
+    received: Time,
+    as_of: Time,
+    /// How many changes it had.
+    changes: usize,
+}
+
 impl<'a> Watcher<'a> {
     pub fn new(run: &'a Run, warehouse: Option<&'static str>) -> Self {
         let watches = &mut run.history.borrow_mut().watches;
-        watches.push(Watch { warehouse, changes: Vec::new() });
+        watches.push(Watch { warehouse, changes: Vec::new(), dead_ends: Vec::new() });
         Self { run, number: watches.len() - 1, warehouse, as_of: Cell::new(0) }
     }
 
     /// Goes on until it is dropped.
     pub async fn watch(&self, mut rng: Rng) {
-        let mut cursor = None;
+        let mut marks = Vec::new();
         for replica in (0..REPLICAS).cycle().skip(self.number) {
-            let Err(status) = self.follow(replica, &mut cursor, rng.u32(1..1000)).await else {
+            let Err(status) = self.follow(replica, &mut marks, rng.u32(1..1000)).await else {
                 continue;
             };
+            if reason(&status) == "CURSOR_EXPIRED" && self.go_back(&mut marks).is_some() {
+                self.run.count("cursors that a failover voided");
+                continue;
+            }
             self.run.count("watch streams that broke, and were resumed");
             let refused = matches!(status.code(), Code::OutOfRange | Code::InvalidArgument);
             self.run.check(Promise::WholeFeed, !refused, None, || {
@@ -51,17 +65,29 @@ impl<'a> Watcher<'a> {
         }
     }
 
+    /// Takes back what came since the start of the loss that the last cursor is from, if there is one.
+    fn go_back(&self, marks: &mut Vec<Mark>) -> Option<()> {
+        let (history, last) = (&mut *self.run.history.borrow_mut(), marks.last()?);
+        let loss = history.losses.iter().position(|loss| loss.covers(last.received, last.as_of))?;
+        marks.retain(|mark| mark.received <= history.losses[loss].from);
+        let &Mark { as_of, changes: after, .. } = marks.last()?;
+        self.as_of.set(as_of);
+        let watch = &mut history.watches[self.number];
+        watch.dead_ends.push(DeadEnd { loss, after, changes: watch.changes.split_off(after) });
+        Some(())
+    }
+
     async fn follow(
         &self,
         replica: usize,
-        cursor: &mut Option<String>,
+        marks: &mut Vec<Mark>,
         messages: u32,
     ) -> Result<(), Status> {
         let request = v1::WatchChangesRequest {
             owner_id: Some(OWNER.into()),
             warehouse_id: self.warehouse.map(Into::into),
             sku_ids: Vec::new(),
-            cursor: cursor.clone(),
+            cursor: marks.last().map(|mark| mark.cursor.clone()),
         };
         let silent = |_| Status::deadline_exceeded("the stream fell silent");
         let opening = self.run.cluster.nodes[replica].client.send(request);
@@ -69,13 +95,12 @@ impl<'a> Watcher<'a> {
         for _ in 0..messages {
             let message = timeout(SILENCE, stream.message()).await.map_err(silent)??;
             let message = message.ok_or_else(|| Status::unavailable("the stream ended"))?;
-            self.record(&message);
-            *cursor = Some(message.cursor);
+            marks.push(self.record(message));
         }
         Ok(())
     }
 
-    fn record(&self, message: &v1::WatchChangesResponse) {
+    fn record(&self, message: v1::WatchChangesResponse) -> Mark {
         let stock = message.changes.iter().map(|change| ChangeRef {
             item: Item::named(&change.warehouse_id, &change.sku_id),
             version: change.version,
@@ -93,5 +118,11 @@ impl<'a> Watcher<'a> {
         self.as_of.set(promised.max(time_of(message.as_of_time)));
         let progress = &mut self.run.progress.borrow_mut();
         progress.feed = progress.feed.max(self.as_of.get());
+        Mark {
+            cursor: message.cursor,
+            received: now(),
+            as_of: self.as_of.get(),
+            changes: watch.changes.len(),
+        }
     }
 }

@@ -93,6 +93,7 @@ impl<'a> Writer<'a> {
             (&mut self.run.desk.borrow_mut(), &mut self.run.history.borrow_mut().writes);
         let id = writes.len();
         let chosen = match rng.u8(..100) {
+            _ if id == 0 => Some(floor::receive_good_batch(rng, id)),
             0..42 => orders::advance(rng, desk, id),
             42..54 => Some(floor::restock(rng, desk, id)),
             54..72 => floor::other(rng, desk, id),
@@ -119,6 +120,9 @@ impl<'a> Writer<'a> {
     async fn insist(&self, request: &Request, first_replica: usize) {
         let mut deadline = FIRST_DEADLINE;
         for replica in (0..REPLICAS).cycle().skip(first_replica) {
+            while !self.run.gate.borrow_mut().admit(request.id) {
+                sleep(Duration::from_millis(20)).await;
+            }
             let node = &self.run.cluster.nodes[replica];
             let (sent, life) = (now(), node.life.get());
             let attempt = (request.draft.borrow().send)(node.client.clone(), deadline);

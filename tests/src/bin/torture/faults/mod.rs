@@ -2,19 +2,23 @@
 //!
 //! Two strands run side by side, one breaking Redis and one everything else, so that faults overlap.
 
-use std::{cell::RefCell, collections::BTreeMap, fs, time::Duration};
+mod postgres;
+mod stored;
+
+use std::{cell::RefCell, collections::BTreeMap, fs, sync::Arc, time::Duration};
 
 use fastrand::Rng;
 use sqlx::{Connection, Executor};
 use stockade_tests::{
-    harness::{PATIENCE, Proxy},
+    harness::{PATIENCE, Postgres, Proxy},
     relay::Stall,
 };
-use tokio::time::{sleep, timeout};
+use tokio::time::{Sleep, sleep, timeout};
 
+use self::postgres::PostgresFault;
 use crate::{
-    cluster::{Node, REPLICAS},
-    history::{Time, now},
+    cluster::{Cluster, Node, REPLICAS},
+    history::{SECOND, Time, now},
     items::Item,
     run::{Run, wait},
     verdict::Promise,
@@ -24,8 +28,7 @@ use crate::{
 pub enum Fault {
     ReplicaKilled,
     ReplicaFrozen,
-    PostgresKilled,
-    PostgresFrozen,
+    Postgres(PostgresFault),
     DatabaseLink(Break),
     ClientLink(Break),
     IdleTransaction,
@@ -52,11 +55,19 @@ pub enum Break {
     RepliesLost,
 }
 
-pub const AUTHORITY_FAULTS: &[Fault] = &[
+const AUTHORITY_FAULTS: &[Fault] = &[
     Fault::ReplicaKilled,
     Fault::ReplicaFrozen,
-    Fault::PostgresKilled,
-    Fault::PostgresFrozen,
+    Fault::Postgres(PostgresFault::Killed),
+    Fault::Postgres(PostgresFault::Frozen),
+    Fault::Postgres(PostgresFault::StandbyDown),
+    Fault::Postgres(PostgresFault::Promotion),
+    Fault::Postgres(PostgresFault::LossAfterRestart),
+    Fault::Postgres(PostgresFault::LossAfterCancel),
+    Fault::Postgres(PostgresFault::Switchover),
+    Fault::Postgres(PostgresFault::ClockBack),
+    Fault::Postgres(PostgresFault::ClockAhead),
+    Fault::Postgres(PostgresFault::AsynchronousCrash),
     Fault::DatabaseLink(Break::Cut),
     Fault::DatabaseLink(Break::Delayed),
     Fault::DatabaseLink(Break::BlackHoled),
@@ -69,7 +80,7 @@ pub const AUTHORITY_FAULTS: &[Fault] = &[
     Fault::RelayStalled,
 ];
 
-pub const REDIS_FAULTS: &[Fault] = &[
+const REDIS_FAULTS: &[Fault] = &[
     Fault::RedisKilled,
     Fault::RedisFrozen,
     Fault::RedisFlushed,
@@ -83,6 +94,26 @@ pub const REDIS_FAULTS: &[Fault] = &[
 
 /// Longer than the default freshness window, so that answers go stale.
 const STALL: Duration = Duration::from_millis(2500);
+
+fn a_while(rng: &mut Rng) -> Sleep {
+    sleep(Duration::from_millis(rng.u64(150..900)))
+}
+
+/// The kinds of each strand whose names contain one of `words`; all of them if there are no words.
+pub fn strands(words: &[String]) -> [Vec<Fault>; 2] {
+    let is_chosen = |fault: &Fault| {
+        words.is_empty() || words.iter().any(|word| format!("{fault:?}").contains(word))
+    };
+    [AUTHORITY_FAULTS, REDIS_FAULTS].map(|kinds| kinds.iter().copied().filter(is_chosen).collect())
+}
+
+/// What is left of a fault when the service can begin to recover.
+#[derive(Default)]
+struct Aftermath {
+    /// See [`Recovery::held_up`].
+    held_up: Option<Duration>,
+    former_primary: Option<Arc<Postgres>>,
+}
 
 /// How long after a fault's end the service was whole again.
 #[derive(Clone, Copy, Default)]
@@ -111,47 +142,47 @@ impl<'a> Faults<'a> {
         self.recoveries.borrow().values().map(Vec::len).sum()
     }
 
-    pub fn each_has_run(&self) -> bool {
-        self.recoveries.borrow().len() == AUTHORITY_FAULTS.len() + REDIS_FAULTS.len()
+    pub fn each_has_run(&self, kinds: &[Fault]) -> bool {
+        kinds.iter().all(|kind| self.recoveries.borrow().contains_key(kind))
     }
 
     /// Deals out `kinds`, shuffled again and again, until `enough`.
     pub async fn strand(&self, kinds: &[Fault], mut rng: Rng, enough: impl Fn() -> bool) {
         let mut deck = Vec::new();
-        while !enough() {
+        while !kinds.is_empty() && !enough() {
             if deck.is_empty() {
                 deck.extend(kinds);
                 rng.shuffle(&mut deck);
             }
             let fault: Fault = deck.pop().expect("there are faults");
-            let held_up = self.inflict(fault, &mut rng).await;
+            let began = now();
+            let Aftermath { held_up, former_primary } = self.inflict(fault, &mut rng).await;
             let recovery = Recovery { held_up, ..self.recover(fault).await };
             self.judge(fault, recovery);
+            if let Some(former) = former_primary {
+                if former.is_running() {
+                    // A replica that still listens to it has time to call old stock fresh.
+                    sleep(STALL).await;
+                }
+                self.run.cluster.database.retire(former).await;
+            }
+            if let Fault::Postgres(kind) = fault {
+                stored::answers_survive(self.run, &format!("{kind:?}"), began - SECOND).await;
+            }
             self.recoveries.borrow_mut().entry(fault).or_default().push(recovery);
             sleep(Duration::from_millis(rng.u64(200..1200))).await;
         }
     }
 
-    async fn inflict(&self, fault: Fault, rng: &mut Rng) -> Option<Duration> {
-        let (stack, nodes) = (&self.run.cluster.stack, &self.run.cluster.nodes);
+    async fn inflict(&self, fault: Fault, rng: &mut Rng) -> Aftermath {
+        let Cluster { nodes, database, stack } = &self.run.cluster;
         let (postgres, redis, node) =
-            (stack.postgres(), stack.redis(), &nodes[rng.usize(..REPLICAS)]);
-        let a_while = sleep(Duration::from_millis(rng.u64(150..900)));
+            (database.primary(), stack.redis(), &nodes[rng.usize(..REPLICAS)]);
+        let (a_while, mut aftermath) = (a_while(rng), Aftermath::default());
         match fault {
-            Fault::ReplicaKilled => {
-                node.life.update(|life| life + 1);
-                node.replica.kill().await;
-                a_while.await;
-                node.life.update(|life| life + 1);
-                node.replica.respawn().await;
-            }
-            Fault::ReplicaFrozen => return Some(self.freeze(node).await),
-            Fault::PostgresKilled => postgres.restart().await,
-            Fault::PostgresFrozen => {
-                postgres.freeze();
-                a_while.await;
-                postgres.thaw();
-            }
+            Fault::ReplicaKilled => node.restart_after(a_while).await,
+            Fault::ReplicaFrozen => aftermath.held_up = Some(self.freeze(node).await),
+            Fault::Postgres(kind) => aftermath.former_primary = kind.inflict(self.run, rng).await,
             Fault::DatabaseLink(how) => how.apply(&node.database_link, rng, a_while).await,
             Fault::ClientLink(how) => how.apply(&node.client_link, rng, a_while).await,
             Fault::RedisLink(how) => how.apply(&node.redis_link, rng, a_while).await,
@@ -210,7 +241,7 @@ impl<'a> Faults<'a> {
                 }
             }
         }
-        None
+        aftermath
     }
 
     /// Keeps a replica frozen until the others have got past whatever it holds.
@@ -255,7 +286,7 @@ impl<'a> Faults<'a> {
     }
 
     fn judge(&self, fault: Fault, recovery: Recovery) {
-        let is_postgres = matches!(fault, Fault::PostgresKilled | Fault::PostgresFrozen);
+        let is_postgres = matches!(fault, Fault::Postgres(_));
         for (what, took, limit) in [
             ("writes resumed", recovery.writes, if is_postgres { self.limit } else { PATIENCE }),
             ("the feed caught up", Some(recovery.feed), PATIENCE),
