@@ -4,13 +4,15 @@ use std::{cell::RefCell, sync::Arc};
 
 use stockade_tests::harness::Postgres;
 
-pub const SETTINGS: [&str; 3] = [
+pub const SETTINGS: [&str; 4] = [
     // A short log keeps PostgreSQL's own crash recovery from taking up the run.
     "max_wal_size=192MB",
     // A standby that was down or is new finds the log that it has missed.
     "wal_keep_size=512MB",
     // PostgreSQL looks for a deadlock only after this long, and Stockade stops waiting at 200 ms.
     "deadlock_timeout=20ms",
+    // The default would leave files in /dev/shm for each primary that is killed for good.
+    "dynamic_shared_memory_type=mmap",
 ];
 
 pub struct Database {

@@ -101,10 +101,8 @@ async fn torture(options: &Options, run: &Run) -> Result<bool> {
     let watching = join_all(watchers.iter().map(|watcher| watcher.watch(rng.fork())));
     let watchers_reach = async |time| {
         let caught_up = async || {
-            ensure!(
-                watchers.iter().all(|watcher| watcher.as_of.get() > time),
-                "a watcher is stuck"
-            );
+            let have_reached = watchers.iter().all(|watcher| watcher.as_of.get() > time);
+            ensure!(have_reached || run.feed_is_broken(), "a watcher is stuck");
             Ok(())
         };
         converges(run, caught_up).await;

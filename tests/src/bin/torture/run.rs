@@ -71,6 +71,11 @@ impl Run {
         self.stopped.get().is_none()
     }
 
+    /// A watcher whose cursor was refused gets no further, so waiting for it would only delay the report.
+    pub fn feed_is_broken(&self) -> bool {
+        self.verdict.borrow().broken().any(|promise| promise == Promise::WholeFeed)
+    }
+
     pub fn count(&self, what: impl Into<String>) {
         *self.counts.borrow_mut().entry(what.into()).or_default() += 1;
     }

@@ -268,7 +268,7 @@ impl<'a> Faults<'a> {
         let is_new = |time: &Time| *time > healed;
         let (writes, feed) = tokio::join!(
             wait(PATIENCE, async || progress.borrow().replica_wrote.iter().all(is_new)),
-            wait(PATIENCE, async || is_new(&progress.borrow().feed)),
+            wait(PATIENCE, async || is_new(&progress.borrow().feed) || self.run.feed_is_broken()),
         );
         Recovery { writes: Some(writes), feed, held_up: None }
     }
