@@ -1,4 +1,4 @@
-FROM rust:1.95-bookworm AS build
+FROM rust:1.95-trixie AS build
 WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry \
@@ -7,7 +7,7 @@ RUN --mount=type=cache,target=/usr/local/cargo/registry \
     && install --strip target/release/stockade /stockade
 
 # glibc and root certificates, and no shell. The Debian release must match the build stage's.
-FROM gcr.io/distroless/cc-debian12:nonroot
+FROM gcr.io/distroless/cc-debian13:nonroot
 COPY --from=build /stockade /usr/local/bin/stockade
 # A number, so that Kubernetes can verify runAsNonRoot.
 USER 65532:65532

@@ -8,7 +8,8 @@ x-stockade: &stockade
   security_opt: ["no-new-privileges:true"]
 
 x-database: &database
-  STOCKADE_DATABASE_URL: postgres://stockade@postgres/stockade
+  # This PostgreSQL has no certificate, and only these services can reach it.
+  STOCKADE_DATABASE_URL: postgres://stockade@postgres/stockade?sslmode=disable
   PGPASSWORD: &password ${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD in .env}
 
 services:
@@ -59,6 +60,9 @@ services:
 
   jaeger:
     image: jaegertracing/all-in-one:1.62.0
+    # It keeps traces in memory, by default without end.
+    command: [--memory.max-traces=20000]
+    mem_limit: 1g
     ports: ["127.0.0.1:16686:16686"]
     restart: unless-stopped
 

@@ -21,8 +21,12 @@ database:
   urlSecret: {name: stockade-database, key: uri}
   # A streaming standby, to take display loads off the primary.
   standbyUrlSecret: {name: "", key: uri}
-  # With this authority, connections default to sslmode=verify-full.
+  # The authority that signed the servers' certificates; with an empty name, the system's are
+  # trusted. A renewed one is used for new connections, without a restart.
   caSecret: {name: "", key: ca.crt}
+  # The sslmode of a URL that has none, such as disable where a mesh encrypts the traffic. By default
+  # the certificate and the host name are verified.
+  sslMode: ""
 
 redis:
   # Without Redis, each replica caches in its own memory alone.
@@ -49,8 +53,12 @@ tls:
 settings: {}
 
 tracing:
-  # An OTLP/gRPC collector, such as http://otel-collector.monitoring:4317.
+  # An OTLP collector, such as http://otel-collector.monitoring:4317.
   endpoint: ""
+  # grpc or http/protobuf.
+  protocol: grpc
+  # The authority that signed an https collector's certificate; with an empty name, the system's.
+  caSecret: {name: "", key: ca.crt}
   # The share of calls to trace, among those whose caller has not decided.
   sampleRatio: 0.01
 

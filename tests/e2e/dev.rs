@@ -171,6 +171,17 @@ async fn data_of_a_missing_postgres_says_what_to_install() {
 }
 
 #[tokio::test]
+async fn data_of_postgres_14_is_refused() {
+    let data = temp_folder();
+    fs::create_dir_all(data.path().join("postgres/data")).unwrap();
+    fs::write(data.path().join("postgres/data/PG_VERSION"), "14\n").unwrap();
+
+    let error = run(&mut command(data.path())).await.failure();
+
+    assert!(error.contains("needs 15 or later"), "{error}");
+}
+
+#[tokio::test]
 async fn sample_stock_with_tokens_is_refused_before_anything_starts() {
     let data = temp_folder();
 

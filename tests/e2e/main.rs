@@ -4,12 +4,15 @@
 
 mod access;
 mod cli;
+mod connect;
 mod dev;
 mod examples;
 mod harness;
 mod helm;
 mod import;
+mod install;
 mod manual;
+mod otlp;
 mod overload;
 mod shutdown;
 mod stock;

@@ -1,20 +1,13 @@
-//! TLS and mutual TLS from callers, certificates that are swapped while it runs, and TLS to
-//! PostgreSQL and to a collector.
+//! TLS and mutual TLS from callers, and certificates that are swapped while it runs.
 
 use std::{fs, os::unix::fs::symlink};
 
-use opentelemetry_proto::tonic::collector::trace::v1::{
-    ExportTraceServiceRequest, ExportTraceServiceResponse,
-    trace_service_server::{TraceService, TraceServiceServer},
+use rcgen::{
+    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, SerialNumber,
 };
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use stockade::dev::TempFolder;
 use stockade_tests::harness::*;
-use tokio_util::sync::CancellationToken;
-use tonic::{
-    Request, Response, Status,
-    transport::{Certificate, ClientTlsConfig, Identity, ServerTlsConfig, server::TcpIncoming},
-};
+use tonic::transport::{Certificate, ClientTlsConfig, Identity};
 
 use crate::access::Tokens;
 
@@ -24,22 +17,32 @@ pub fn self_signed() -> (String, String) {
     (made.cert.pem(), made.signing_key.serialize_pem())
 }
 
-struct Authority(CertifiedIssuer<'static, KeyPair>);
+pub struct Authority(pub CertifiedIssuer<'static, KeyPair>);
 
 /// A certificate and its key, in PEM.
-type Issued = (String, String);
+pub type Issued = (String, String);
 
 impl Authority {
-    fn new(name: &str) -> Self {
+    pub fn new(name: &str) -> Self {
         let mut params = CertificateParams::default();
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.distinguished_name.push(DnType::CommonName, name);
         Self(CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap())
     }
 
-    fn issue(&self, host: &str) -> Issued {
-        let (params, key) = (CertificateParams::new([host.into()]), KeyPair::generate().unwrap());
-        (params.unwrap().signed_by(&key, &self.0).unwrap().pem(), key.serialize_pem())
+    pub fn pem(&self) -> String {
+        self.0.pem()
+    }
+
+    pub fn issue(&self, host: &str) -> Issued {
+        self.issue_numbered(host, None)
+    }
+
+    pub fn issue_numbered(&self, host: &str, serial_number: Option<SerialNumber>) -> Issued {
+        let mut params = CertificateParams::new([host.into()]).unwrap();
+        params.serial_number = serial_number;
+        let key = KeyPair::generate().unwrap();
+        (params.signed_by(&key, &self.0).unwrap().pem(), key.serialize_pem())
     }
 
     /// A client that trusts this authority alone.
@@ -151,84 +154,5 @@ async fn mutual_tls_takes_a_certificate_and_still_a_token() {
     eventually("the new one is trusted", async || gets_in(&replica, certified_by(&new)).await)
         .await;
     assert!(!gets_in(&replica, certified_by(&old)).await);
-    stack.finish().await;
-}
-
-#[tokio::test]
-async fn verify_full_checks_the_authority_and_the_name_of_postgres() {
-    let (ours, theirs) = (Authority::new("ours"), Authority::new("theirs"));
-    let stack = Stack::builder().replicas(0).without_redis().start().await;
-    let (postgres, folder) = (stack.postgres(), temp_folder());
-    let url = |authority: &Authority| {
-        let path = folder.path().join(request_id());
-        fs::write(&path, authority.0.pem()).unwrap();
-        format!("{}?sslmode=verify-full&sslrootcert={}", postgres.url(), path.display())
-    };
-    let migrate = async |url: &str| run(stockade().args(["migrate", "--database-url", url])).await;
-    let serve_as = async |host| {
-        let (certificate, key) = ours.issue(host);
-        postgres.put_file("server.crt", certificate);
-        postgres.put_file("server.key", key);
-        postgres.restart().await;
-    };
-
-    let error = migrate(&url(&ours)).await.failure();
-    assert!(error.contains("does not support TLS"), "{error}");
-    postgres.execute("ALTER SYSTEM SET ssl = on").await;
-    serve_as("another.example").await;
-    let error = migrate(&url(&ours)).await.failure();
-    assert!(error.contains("not valid for name"), "{error}");
-    serve_as("127.0.0.1").await;
-    let error = migrate(&url(&theirs)).await.failure();
-    assert!(error.contains("UnknownIssuer"), "{error}");
-    migrate(&url(&ours)).await.success();
-
-    let doubter = stack.spawn_replica(&[("STOCKADE_DATABASE_URL", &url(&theirs))]);
-    eventually("it logs why", async || doubter.log().contains("UnknownIssuer")).await;
-    assert!(!doubter.is_ready().await);
-    doubter.kill().await;
-
-    let replica = stack.add_replica(&[("STOCKADE_DATABASE_URL", &url(&ours))]).await;
-    replica.send(receive("X", 1)).await.unwrap();
-    let sessions = "SELECT count(*) FROM pg_stat_ssl JOIN pg_stat_activity USING (pid)
-                    WHERE usename IS NOT NULL AND query <> '' AND pid <> pg_backend_pid() AND";
-    assert!(postgres.number(&format!("{sessions} ssl")).await > 0);
-    assert_eq!(postgres.number(&format!("{sessions} NOT ssl")).await, 0);
-    stack.finish().await;
-}
-
-/// Cancels its token when spans arrive.
-struct Collector(CancellationToken);
-
-#[tonic::async_trait]
-impl TraceService for Collector {
-    async fn export(
-        &self,
-        _: Request<ExportTraceServiceRequest>,
-    ) -> Result<Response<ExportTraceServiceResponse>, Status> {
-        self.0.cancel();
-        Ok(Response::new(ExportTraceServiceResponse::default()))
-    }
-}
-
-#[tokio::test]
-async fn traces_reach_a_collector_over_tls_when_its_address_has_no_scheme() {
-    let (authority, arrived) = (Authority::new("ours"), CancellationToken::new());
-    let issued = authority.issue("127.0.0.1");
-    let secret = Secret::mount(&issued, &authority);
-    let incoming = TcpIncoming::bind(([127, 0, 0, 1], 0).into()).unwrap();
-    let stack = (Stack::builder().without_redis())
-        .env("OTEL_EXPORTER_OTLP_ENDPOINT", incoming.local_addr().unwrap().to_string())
-        .env("OTEL_BSP_SCHEDULE_DELAY", "50")
-        .env("SSL_CERT_FILE", secret.path("ca.crt"));
-    let tls = ServerTlsConfig::new().identity(Identity::from_pem(issued.0, issued.1));
-    let collector = tonic::transport::Server::builder().tls_config(tls).unwrap();
-    let service = TraceServiceServer::new(Collector(arrived.clone()));
-    tokio::spawn(collector.serve_with_incoming(service, incoming));
-    let stack = stack.start().await;
-
-    stack.replica(0).send(receive("X", 1)).await.unwrap();
-
-    eventually("spans arrive", async || arrived.is_cancelled()).await;
     stack.finish().await;
 }

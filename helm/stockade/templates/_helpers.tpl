@@ -100,10 +100,13 @@ keeps the files current and Stockade reloads them.
 {{- end }}
 {{- end }}
 
-{{/* With the database's CA, the server's certificate and name are verified unless the URL says otherwise. */}}
+{{/* The URL overrules these. A named authority has even a server on loopback verified. */}}
 {{- define "stockade.databaseTlsEnv" -}}
-{{- if .Values.database.caSecret.name -}}
-- {name: PGSSLMODE, value: verify-full}
+{{- $database := .Values.database }}
+{{- if or $database.sslMode $database.caSecret.name }}
+- {name: PGSSLMODE, value: {{ $database.sslMode | default "verify-full" }}}
+{{- end }}
+{{- if $database.caSecret.name }}
 - {name: PGSSLROOTCERT, value: /etc/stockade/database-ca/value}
 {{- end }}
 {{- end }}

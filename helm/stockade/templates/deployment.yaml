@@ -1,5 +1,7 @@
 {{- $tls := .Values.tls }}
-{{- $files := dict "tokens" .Values.auth.tokensSecret "database-ca" .Values.database.caSecret }}
+{{- /* An upgrade with --reuse-values has none of the values that are newer than its release. */}}
+{{- $collectorCa := .Values.tracing.caSecret | default dict }}
+{{- $files := dict "tokens" .Values.auth.tokensSecret "database-ca" .Values.database.caSecret "collector-ca" $collectorCa }}
 {{- if not $tls.providedByMesh }}
   {{- $files = merge $files (dict "tls" (dict "name" $tls.secretName) "client-ca" $tls.clientCaSecret) }}
 {{- else if $tls.clientCaSecret.name }}
@@ -93,6 +95,10 @@ spec:
             {{- end }}
             {{- with .Values.tracing.endpoint }}
             - {name: OTEL_EXPORTER_OTLP_ENDPOINT, value: {{ quote . }}}
+            - {name: OTEL_EXPORTER_OTLP_PROTOCOL, value: {{ $.Values.tracing.protocol | default "grpc" }}}
+            {{- if $collectorCa.name }}
+            - {name: OTEL_EXPORTER_OTLP_CERTIFICATE, value: /etc/stockade/collector-ca/value}
+            {{- end }}
             - {name: OTEL_TRACES_SAMPLER, value: parentbased_traceidratio}
             - {name: OTEL_TRACES_SAMPLER_ARG, value: {{ quote $.Values.tracing.sampleRatio }}}
             {{- end }}

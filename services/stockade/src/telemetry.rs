@@ -1,5 +1,8 @@
 //! JSON logs, and OTLP traces configured by the standard `OTEL_*` variables.
 
+mod exporter;
+mod failures;
+
 use std::{collections::HashMap, env, time::Duration};
 
 use opentelemetry::{
@@ -7,14 +10,12 @@ use opentelemetry::{
     propagation::TextMapPropagator,
     trace::{SpanContext, SpanKind, TraceContextExt, TracerProvider},
 };
-use opentelemetry_otlp::{SpanExporter, WithTonicConfig};
 use opentelemetry_sdk::{
     Resource,
     propagation::TraceContextPropagator,
     trace::{Config, Sampler, SamplingDecision, SdkTracerProvider, ShouldSample},
 };
 use stockade_core::Label;
-use tonic::transport::ClientTlsConfig;
 use tracing::{Level, Span};
 use tracing_opentelemetry::OpenTelemetrySpanExt;
 use tracing_subscriber::{
@@ -38,10 +39,8 @@ impl Telemetry {
     /// background, and dropped when the collector cannot keep up.
     pub fn install(filter: &str) -> anyhow::Result<Self> {
         let is = |name, value| env::var(name).is_ok_and(|set| set.eq_ignore_ascii_case(value));
-        let endpoint = exporter_setting("ENDPOINT");
         let is_off = is("OTEL_SDK_DISABLED", "true") || is("OTEL_TRACES_EXPORTER", "none");
-        let provider =
-            endpoint.filter(|_| !is_off).map(|endpoint| provider(&endpoint)).transpose()?;
+        let provider = if is_off { None } else { exporter::from_env()?.map(provider) };
 
         let traces = provider.as_ref().map(|provider| {
             let layer = tracing_opentelemetry::layer().with_tracer(provider.tracer("stockade"));
@@ -80,30 +79,14 @@ impl Telemetry {
     }
 }
 
-/// The variable for traces, or else the one for every signal.
-fn exporter_setting(name: &str) -> Option<String> {
-    ["OTEL_EXPORTER_OTLP_TRACES", "OTEL_EXPORTER_OTLP"]
-        .iter()
-        .find_map(|prefix| env::var(format!("{prefix}_{name}")).ok().filter(|set| !set.is_empty()))
-}
-
-fn provider(endpoint: &str) -> anyhow::Result<SdkTracerProvider> {
-    let uses_tls = match endpoint.split_once("://") {
-        Some((scheme, _)) => scheme.eq_ignore_ascii_case("https"),
-        None => !exporter_setting("INSECURE").is_some_and(|set| set.eq_ignore_ascii_case("true")),
-    };
-    let mut exporter = SpanExporter::builder().with_tonic();
-    // The exporter turns TLS on by the same rule, but left to itself trusts no authority.
-    if uses_tls {
-        exporter = exporter.with_tls_config(ClientTlsConfig::new().with_native_roots());
-    }
+fn provider(exporter: failures::Logged) -> SdkTracerProvider {
     let named = env::var("OTEL_SERVICE_NAME").is_ok()
         || env::var("OTEL_RESOURCE_ATTRIBUTES")
             .is_ok_and(|attributes| attributes.contains("service.name="));
     let resource =
         if named { Resource::builder() } else { Resource::builder().with_service_name("stockade") };
-    let builder = SdkTracerProvider::builder().with_batch_exporter(exporter.build()?);
-    Ok(builder.with_resource(resource.build()).with_sampler(Sampler::AlwaysOn).build())
+    let builder = SdkTracerProvider::builder().with_batch_exporter(exporter);
+    builder.with_resource(resource.build()).with_sampler(Sampler::AlwaysOn).build()
 }
 
 /// The trace context in a W3C `traceparent`; empty if that is malformed.

@@ -66,7 +66,8 @@ async fn in_a_mesh_readiness_follows_the_primary_and_liveness_does_not() {
     // As a database operator provides it: a role that owns its database and has no other rights.
     postgres.execute("CREATE ROLE app LOGIN").await;
     postgres.execute("CREATE DATABASE app OWNER app").await;
-    let url = format!("postgres://app@{}/app", postgres.address());
+    // By a name that is not loopback, as in a cluster, so the values must allow plain text.
+    let url = format!("postgres://app@db:{}/app?hostaddr=127.0.0.1", postgres.address().port());
     let release = Release::start(MESH, [(("stockade-database", "uri"), url)].into()).await;
     let replica = &release.replica;
     assert!(!replica.passes("readinessProbe").await, "ready before the migration");
@@ -126,6 +127,24 @@ async fn the_production_values_use_tls_everywhere_a_standby_and_redis() {
     fs::write(&release.migration.env["PGSSLROOTCERT"], service.0).unwrap();
     let error = run(&mut release.migration.command()).await.failure();
     assert!(error.contains("certificate"), "another authority was trusted: {error}");
+}
+
+#[tokio::test]
+async fn the_collectors_protocol_and_authority_reach_the_replica() {
+    let tracing = "--set=tracing.endpoint=https://collector:4318,tracing.protocol=http/protobuf,\
+                   tracing.caSecret.name=collector";
+    let manifest = Manifest::render(&[MESH, tracing]).await;
+    let secrets = Secrets::from([
+        (("stockade-database", "uri"), String::new()),
+        (("stockade-tokens", "tokens.yaml"), String::new()),
+        (("collector", "ca.crt"), "the authority".into()),
+    ]);
+
+    let pod = Pod::prepare(&manifest.one("Deployment")["spec"]["template"]["spec"], &secrets).await;
+
+    assert_eq!(pod.env["OTEL_EXPORTER_OTLP_PROTOCOL"], "http/protobuf");
+    let mounted = fs::read_to_string(&pod.env["OTEL_EXPORTER_OTLP_CERTIFICATE"]).unwrap();
+    assert_eq!(mounted, "the authority");
 }
 
 #[tokio::test]

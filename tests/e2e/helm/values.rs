@@ -22,6 +22,8 @@ async fn mistakes_are_refused_by_name() {
         ("database.password=secret", "password"),
         ("database.urlSecret.name=", "urlSecret"),
         ("auth.tokensSecret.name=", "tokensSecret"),
+        ("database.sslMode=off", "sslMode"),
+        ("tracing.protocol=http/json", "protocol"),
         ("redis.mode=ring", "mode"),
         ("settings.STOCKADE_WRITE_LANES=2", "STOCKADE_WRITE_LANES"),
         ("settings.shutdown-timeout=5m", "shutdown-timeout is set by the chart"),

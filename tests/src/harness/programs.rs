@@ -7,7 +7,7 @@ use std::{
     sync::LazyLock,
 };
 
-use stockade::dev::TempFolder;
+use stockade::dev::{TempFolder, private_programs};
 use tokio::process::Command;
 
 use super::PATIENCE;
@@ -80,6 +80,7 @@ pub fn tool(name: &str) -> PathBuf {
     [cache.join("venv/bin"), cache.join("tools/bin")]
         .into_iter()
         .chain(env::split_paths(&env::var_os("PATH").unwrap_or_default()))
+        .chain(private_programs())
         .map(|folder| folder.join(name))
         .find(|path| path.is_file())
         .unwrap_or_else(|| panic!("{name} is not installed; run scripts/install test"))

@@ -16,7 +16,10 @@ use std::{
 use anyhow::{Context, bail};
 use tokio::net::UnixStream;
 
-pub use self::{postgres::PostgresHome, process::Process, redis::RedisHome, tether::TempFolder};
+pub use self::{
+    postgres::PostgresHome, process::Process, programs::private_programs, redis::RedisHome,
+    tether::TempFolder,
+};
 
 /// The servers of one data folder, reachable only through Unix sockets inside it.
 ///

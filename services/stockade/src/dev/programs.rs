@@ -1,13 +1,14 @@
-//! Finds the installed PostgreSQL and Redis, on PATH or where package managers put them.
+//! Finds the installed PostgreSQL and Redis, on PATH or where installers put them.
 
 use std::{
     cmp::Reverse,
-    fs,
+    env, fs,
     path::{Path, PathBuf},
     process::Command,
 };
 
-use anyhow::Context;
+use anyhow::{Context, bail};
+use nix::unistd::Uid;
 
 const OLDEST_POSTGRES: u32 = 15;
 
@@ -22,6 +23,15 @@ const POSTGRES_PLACES: [(&str, &str); 5] = [
 const REDIS_PLACES: &str =
     "/usr/bin:/usr/local/bin:/opt/homebrew/bin:/home/linuxbrew/.linuxbrew/bin";
 
+/// Where `scripts/install` puts the servers' programs. Root runs PostgreSQL under another account,
+/// which cannot enter root's home.
+pub fn private_programs() -> Option<PathBuf> {
+    if Uid::effective().is_root() {
+        return Some("/opt/stockade/servers/bin".into());
+    }
+    Some(env::home_dir()?.join(".cache/stockade/servers/bin"))
+}
+
 /// One installed version of the PostgreSQL server.
 #[derive(Debug)]
 pub(super) struct Installation {
@@ -30,7 +40,8 @@ pub(super) struct Installation {
 }
 
 impl Installation {
-    /// Finds the version that wrote existing data, or else the one on PATH, or else the newest.
+    /// Finds the version that wrote existing data, or else the one on PATH, or else the system's
+    /// newest, or else the private one.
     pub(super) fn find(data_major: Option<u32>) -> anyhow::Result<Self> {
         let on_path = (which::which_all("initdb").into_iter().flatten())
             .filter_map(|initdb| Self::at(fs::canonicalize(initdb).ok()?.parent()?));
@@ -42,7 +53,8 @@ impl Installation {
             .filter_map(|entry| Self::at(&entry.path().join("bin")))
             .collect();
         packaged.sort_by_key(|installation| Reverse(installation.major));
-        choose(on_path.chain(packaged), data_major)
+        let private = private_programs().into_iter().filter_map(|bin| Self::at(&bin));
+        choose(on_path.chain(packaged).chain(private), data_major)
     }
 
     fn at(bin: &Path) -> Option<Self> {
@@ -56,6 +68,10 @@ fn choose(
     data_major: Option<u32>,
 ) -> anyhow::Result<Installation> {
     match data_major {
+        Some(major) if major < OLDEST_POSTGRES => bail!(
+            "this data was written by PostgreSQL {major}, and Stockade needs {OLDEST_POSTGRES} or \
+             later; convert it with `pg_upgrade`, or choose another --data-dir"
+        ),
         Some(major) => installed.find(|found| found.major == major).with_context(|| {
             format!(
                 "this data was written by PostgreSQL {major}, which is not installed; install it \
@@ -65,9 +81,8 @@ fn choose(
         }),
         None => installed.find(|found| found.major >= OLDEST_POSTGRES).with_context(|| {
             format!(
-                "no PostgreSQL server of version {OLDEST_POSTGRES} or later was found; install one \
-                 (`apt install postgresql` or `brew install postgresql@17`), or put the folder \
-                 with its `initdb` on PATH"
+                "no PostgreSQL server of version {OLDEST_POSTGRES} or later was found; run \
+                 `scripts/install run`, or put the folder with its `initdb` on PATH"
             )
         }),
     }
@@ -79,9 +94,10 @@ pub(super) fn major(version: &str) -> Option<u32> {
 }
 
 pub(super) fn redis_server() -> Option<PathBuf> {
-    ["redis-server", "valkey-server"].into_iter().find_map(|name| {
+    let installed = ["redis-server", "valkey-server"].into_iter().find_map(|name| {
         which::which(name).or_else(|_| which::which_in(name, Some(REDIS_PLACES), "/")).ok()
-    })
+    });
+    installed.or_else(|| which::which_in("redis-server", private_programs(), "/").ok())
 }
 
 #[cfg(test)]
@@ -101,7 +117,7 @@ mod tests {
 
     #[test]
     fn a_missing_server_says_what_to_install() {
-        assert!(chosen(&[], None).unwrap_err().contains("`apt install postgresql`"));
+        assert!(chosen(&[], None).unwrap_err().contains("`scripts/install run`"));
         assert!(chosen(&[14], None).unwrap_err().contains("15 or later"));
         assert!(chosen(&[17], Some(16)).unwrap_err().contains("`apt install postgresql-16`"));
     }

@@ -19,9 +19,8 @@ pub struct RedisHome {
 
 impl RedisHome {
     pub fn open(folder: &Path) -> anyhow::Result<Self> {
-        let program = programs::redis_server().context(
-            "redis-server was not found; `apt install redis-server` or `brew install redis`",
-        )?;
+        let program = programs::redis_server()
+            .context("redis-server was not found; run `scripts/install run`, or put it on PATH")?;
         create_private_folder(folder)?;
         Ok(Self { folder: folder.into(), program })
     }
