@@ -117,6 +117,10 @@ pub struct Position {
 }
 
 impl Position {
+    pub fn has_stock(&self) -> bool {
+        self.counts != Counts::default()
+    }
+
     /// Whether the batch is still good at `time`.
     pub(crate) fn keeps_past(&self, time: Time) -> bool {
         self.expire_time.is_none_or(|expiry| expiry > time)
@@ -179,7 +183,7 @@ fn add_at(list: &mut Vec<(Place, Quantity)>, place: &Place, quantity: Quantity) 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Item {
-    /// The non-empty positions, in the order of their places.
+    /// In the order of their places. An empty one stays only while displaced holders list it.
     pub positions: Vec<Position>,
     /// Oldest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -220,6 +224,11 @@ impl Item {
         }
         let unlocked = self.positions.iter().filter(|p| p.counts.unlocked().is_positive());
         unlocked.filter_map(|position| position.expire_time).min()
+    }
+
+    /// The positions that callers are shown.
+    pub fn stocked_positions(&self) -> impl Iterator<Item = &Position> {
+        self.positions.iter().filter(|position| position.has_stock())
     }
 
     fn find(&self, place: &Place) -> Result<usize, usize> {
@@ -322,7 +331,9 @@ impl Item {
 
     /// Drops emptied positions and spent locks, so that cost follows what is there now.
     pub(crate) fn tidy(&mut self) {
-        self.positions.retain(|position| position.counts != Counts::default());
+        self.positions.retain(|position| {
+            position.has_stock() || quantity_at(&self.displaced, &position.place).is_positive()
+        });
         self.locks.retain(|lock| lock.kind == LockKind::Standing || !lock.holdings.is_empty());
     }
 

@@ -2,7 +2,7 @@
 
 use super::At;
 use crate::{
-    Batch, BatchNo, Item, Key, Lock, LockId, Need, Place, Quantity, Record, Text, Time,
+    Batch, BatchNo, Item, Key, Lock, LockId, Need, Place, Position, Quantity, Record, Text, Time,
     WarehouseId,
     refusal::{check_total, refuse},
     tx::{Stop, Tx},
@@ -45,8 +45,11 @@ impl Tx<'_> {
         // Stock that this request has removed counts too, or a correction could shed an expiry.
         let items = [self.before(key)?.and_then(Record::item), self.get(key)?];
         let in_stock = || {
-            let mut positions = items.iter().flatten().flat_map(|item| &item.positions);
-            positions.find(|p| p.place.1 == *batch && p.counts.on_hand.is_positive())
+            items.iter().flatten().find_map(|item| {
+                item.positions.iter().find(|Position { place, counts, .. }| {
+                    place.1 == *batch && (counts.on_hand + item.displaced_at(place)).is_positive()
+                })
+            })
         };
         match (remembered.or_else(|| in_stock().map(|position| position.expire_time)), stated) {
             (Some(known), None) => Ok(known),

@@ -45,7 +45,8 @@ fn quantities_add_up(records: &Records) {
         let mut expiries = BTreeMap::new();
         for position in &item.positions {
             let Counts { on_hand, reserved, locked } = position.counts;
-            assert!(on_hand > ZERO && reserved >= ZERO && locked >= ZERO, "{position:?}");
+            let is_listed = item.displaced_at(&position.place) > ZERO;
+ assert!((on_hand > ZERO || is_listed) && reserved >= ZERO && locked >= ZERO, "{position:?}");
             assert!(reserved + locked <= on_hand, "oversold: {position:?}");
             let expiry = expiries.entry(&position.place.1).or_insert(position.expire_time);
             assert_eq!(*expiry, position.expire_time, "a batch has one expiry");
@@ -75,7 +76,7 @@ fn claims_equal_their_records(records: &Records) {
             let item = Key::item(&key.owner_id, &reservation.warehouse_id, &line.sku_id);
             for allocation in &line.allocations {
                 let position = records[&item].item().unwrap().position(&allocation.place);
-                assert!(position.is_none_or(|there| there.expire_time == allocation.expire_time));
+                assert!(position.is_some_and(|there| there.expire_time == allocation.expire_time));
                 claimed.entry((item.clone(), &allocation.place)).or_default().0 +=
                     allocation.quantity;
             }
@@ -137,7 +138,7 @@ fn in_transit_agrees(records: &Records) {
 
 fn change_replays(old: &Item, change: &Change, new: &Item) {
     let counts = |item: &Item| -> BTreeMap<Place, Counts> {
-        item.positions.iter().map(|position| (position.place.clone(), position.counts)).collect()
+        item.stocked_positions().map(|position| (position.place.clone(), position.counts)).collect()
     };
     let mut replayed = counts(old);
     for movement in &change.detail.movements {

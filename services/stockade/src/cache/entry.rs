@@ -61,7 +61,7 @@ pub fn redis_key(
         String::with_capacity(48 + owner_bytes + warehouse_bytes + sku_id.as_str().len());
     let _ = write!(
         name,
-        "stockade:1:{generation:x}:{class}:{owner_bytes}:{owner_id}:{warehouse_bytes}:{warehouse_id}:{sku_id}"
+        "stockade:2:{generation:x}:{class}:{owner_bytes}:{owner_id}:{warehouse_bytes}:{warehouse_id}:{sku_id}"
     );
     name
 }
@@ -71,7 +71,7 @@ impl Content {
         let encoded = |message: Vec<u8>| Bytes::from(message.into_boxed_slice());
         match record {
             Some(Record::Item(item)) => {
-                let positions = item.positions.iter().map(messages::position).collect();
+                let positions = item.stocked_positions().map(messages::position).collect();
                 let positions =
                     encoded(pb::Stock { positions, ..Default::default() }.encode_to_vec());
                 let message = encoded(messages::stock(key, item).encode_to_vec());

@@ -11,12 +11,14 @@ use std::{
 };
 
 use anyhow::Context;
+use bytes::Bytes;
 use deadpool_redis::redis::{Cmd, ErrorKind, RedisError, RedisResult, Value, cmd};
 use parking_lot::Mutex;
+use prost::Message;
 use recloser::{AsyncRecloser, Recloser};
 use stockade_core::Key;
 
-use super::{Entry, link::Link, redis_key};
+use super::{Content, Entry, link::Link, redis_key};
 use crate::{
     metrics::Metrics,
     periodic::jittered,
@@ -27,6 +29,8 @@ use crate::{
 const PATIENCE: Duration = Duration::from_secs(3);
 /// The keys of one script call, and of one read.
 const KEYS_A_CALL: usize = 200;
+/// A larger entry is not kept in Redis, so that a read of many keys takes bounded memory.
+const LARGEST_ENTRY: usize = 128 << 10;
 /// A flood of unknown SKUs should not fill Redis for long.
 const NEGATIVE_TTL: Duration = Duration::from_mins(1);
 
@@ -166,10 +170,7 @@ impl Redis {
                 .into_iter();
             fetched.extend(names.iter().map(|name| {
                 match values.next() {
-                    Some(Value::BulkString(value)) => {
-                        Entry::decode(generation, name, &value.into())
-                            .map_or(Fetched::Garbage, Fetched::Entry)
-                    }
+                    Some(Value::BulkString(value)) => read_value(generation, name, &value.into()),
                     _ => Fetched::Nothing,
                 }
             }));
@@ -188,7 +189,7 @@ impl Redis {
     pub async fn fill(&self, entries: &[(&Key, &Entry)]) -> RedisResult<()> {
         let set_if_absent = |(key, entry): &(&Key, &Entry)| {
             let name = redis_key(entry.generation, key);
-            let value = entry.encode(&name);
+            let value = value_of(entry, &name);
             let mut command = Cmd::with_capacity(6, name.len() + value.len() + 32);
             command
                 .arg("SET")
@@ -239,7 +240,7 @@ impl Redis {
         let mut command = cmd("EVAL");
         command.arg(include_str!("store_if_newer.lua")).arg(names.len()).arg(&names);
         for ((_, entry), name) in entries.iter().zip(&names) {
-            command.arg(entry.encode(name)).arg(self.millis_to_keep(entry));
+            command.arg(value_of(entry, name)).arg(self.millis_to_keep(entry));
         }
         command
     }
@@ -259,6 +260,22 @@ impl Redis {
             _ => {}
         }
         Ok(())
+    }
+}
+
+/// An entry that is too large is stored without content, so that it still replaces an older version.
+fn value_of(entry: &Entry, name: &str) -> Vec<u8> {
+    if entry.content.encoded_len() > LARGEST_ENTRY {
+        return Entry { content: Content::default(), ..*entry }.encode(name);
+    }
+    entry.encode(name)
+}
+
+fn read_value(generation: i64, name: &str, value: &Bytes) -> Fetched {
+    match Entry::decode(generation, name, value) {
+        Some(entry) if entry.content == Content::default() => Fetched::Nothing,
+        Some(entry) => Fetched::Entry(entry),
+        None => Fetched::Garbage,
     }
 }
 

@@ -15,7 +15,7 @@ pub async fn stock(call: &Call, request: pb::GetStockRequest) -> Result<pb::GetS
         );
         return Err(Failure::new(ErrorReason::ItemNotFound, message));
     };
-    let positions = item.positions.iter().map(messages::position).collect();
+    let positions = item.stocked_positions().map(messages::position).collect();
     Ok(pb::GetStockResponse {
         stock: Some(pb::Stock { positions, ..messages::stock(&key, &item) }),
     })

@@ -116,7 +116,7 @@ impl ItemFilter {
 
     /// The positions of `item` that are selected.
     pub fn positions<'a>(&'a self, item: &'a Item) -> impl Iterator<Item = &'a Position> {
-        item.positions.iter().filter(|position| self.matches(position))
+        item.stocked_positions().filter(|position| self.matches(position))
     }
 
     pub(super) fn bind(&self, sql: &'static str, after: Option<&ItemPosition>) -> Query<'static> {

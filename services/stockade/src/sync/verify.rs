@@ -103,8 +103,7 @@ impl Books {
         let (version, last) = (item.version(), self.last_event.version());
         self.require(self.last_event == item.last_event_id, || format!("the item is at version {version}, and its ledger ends with another change, of version {last}"));
         let stored: BTreeMap<_, _> = item
-            .positions
-            .iter()
+            .stocked_positions()
             .map(|position| (position.place.clone(), position.counts))
             .collect();
         self.require(stored == self.positions && item.totals() == self.last_totals, || {
