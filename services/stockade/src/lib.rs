@@ -9,6 +9,7 @@ mod app;
 mod authority;
 pub mod cache;
 pub mod cli;
+mod crypto;
 pub mod dev;
 mod display;
 mod feed;

@@ -31,6 +31,7 @@ async fn the_primary_is_found_among_the_hosts_before_and_after_a_failover() {
 
     receive_one(&replica).await;
     assert_eq!(standby.number("SELECT on_hand::bigint FROM stockade.stock").await, 2);
+    replica.ready().await;
     stack.finish().await;
 }
 

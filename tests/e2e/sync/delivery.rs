@@ -156,9 +156,15 @@ async fn a_writer_that_has_lost_its_lease_still_records_what_it_delivered() {
     settled(&stack).await;
     // Every write of a slow writer outlasts its lease, which another then takes.
     let steal = "CREATE FUNCTION steal() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-                     UPDATE stockade.delivery SET holder = 'another', lease_end = 'infinity';
+                     UPDATE stockade.delivery SET holder = 'another', lease_end = now() + '2s';
                      RETURN NULL;
                  END $$;
+                 CREATE FUNCTION renew() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+                     NEW.holder := OLD.holder; NEW.lease_end := now() + '2s';
+                     RETURN NEW;
+                 END $$;
+                 CREATE TRIGGER renew BEFORE UPDATE ON stockade.delivery
+                 FOR EACH ROW WHEN (OLD.holder = 'another') EXECUTE FUNCTION renew();
                  CREATE TRIGGER steal AFTER INSERT ON stockade.failed_deliveries EXECUTE FUNCTION steal()";
     postgres.connect().await.execute(steal).await.unwrap();
     jam(&stack, "X").await;

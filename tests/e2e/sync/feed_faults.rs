@@ -202,19 +202,18 @@ async fn a_backlog_is_relayed_in_parts_and_only_the_last_vouches_for_the_time() 
     let stack = steady().replicas(0).without_redis().start().await;
     let mut session = stack.postgres().connect().await;
     let mut relay = async || {
-        let call =
-            "SELECT step, complete_time > now(), oldest_waiting IS NOT NULL FROM stockade.relay()";
-        sqlx::query_as::<_, (i64, bool, bool)>(call).fetch_one(&mut session).await.unwrap()
+        let call = "SELECT step, is_drained FROM stockade.relay(NULL, now())";
+        sqlx::query_as::<_, (i64, bool)>(call).fetch_one(&mut session).await.unwrap()
     };
-    assert_eq!(relay().await, (2, true, false));
+    assert_eq!(relay().await, (2, true));
     stack.postgres().execute("SELECT stockade.publish('') FROM generate_series(1, 5001)").await;
-    assert_eq!([relay().await, relay().await], [(5002, false, true), (5003, true, false)]);
+    assert_eq!([relay().await, relay().await], [(5002, false), (5003, true)]);
     stack
         .postgres()
         .execute("SELECT stockade.publish(repeat(' ', 5 << 20)) FROM generate_series(1, 3)")
         .await;
-    assert_eq!([relay().await, relay().await], [(5005, false, true), (5006, true, false)]);
-    assert_eq!(relay().await, (5006, true, false));
+    assert_eq!([relay().await, relay().await], [(5005, false), (5006, true)]);
+    assert_eq!(relay().await, (5006, true));
 }
 
 #[tokio::test]

@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use stockade_api::v1::{DeliveryState, Source};
+use stockade_api::v1::{self as pb, DeliveryState, Source};
 use stockade_tests::harness::*;
 
 use super::probe::*;
@@ -138,13 +138,12 @@ async fn a_rewound_redis_is_believed_only_where_it_is_right() {
 }
 
 #[tokio::test]
-async fn an_entry_from_before_what_a_replica_knows_of_the_feed_keeps_its_own_age() {
+async fn an_entry_from_before_what_a_replica_knows_of_the_feed_is_not_shown() {
     let stack = steady().start().await;
     let (a, slot) = (stack.replica(0), Slot::of(&stack, "X").await);
     bump(&a, "X").await;
     let old = slot.reaches(1).await;
     bump(&a, "X").await;
-    let acknowledged = SystemTime::now();
     bump(&a, "other").await;
     settled(&stack).await;
     stack
@@ -153,16 +152,27 @@ async fn an_entry_from_before_what_a_replica_knows_of_the_feed_keeps_its_own_age
         .await;
     slot.plant(&old).await;
 
-    let lenient = stack.add_replica(&[]).await;
-    let shown = show(&lenient, "X").await;
-    assert!(
-        shown.origin() == (1, Source::Redis, "local_miss") && shown.as_of < acknowledged,
-        "{shown:?}"
-    );
-    followed(&lenient).await;
-    assert_eq!(show(&lenient, "X").await.as_of, shown.as_of);
+    let newcomer = stack.add_replica(&[]).await;
+    assert_eq!(show(&newcomer, "X").await.origin(), (2, Source::Primary, "redis_behind"));
+    stack.finish().await;
+}
 
-    let strict = stack.add_replica(&[("STOCKADE_FRESHNESS_WINDOW", "1ms")]).await;
-    assert_eq!(show(&strict, "X").await.origin(), (2, Source::Primary, "redis_behind"));
+#[tokio::test]
+async fn an_item_too_large_for_redis_replaces_its_older_version_there_and_is_read_from_the_primary()
+{
+    let stack = steady().replicas(2).start().await;
+    let (a, b, slot) = (stack.replica(0), stack.replica(1), Slot::of(&stack, "X").await);
+    bump(&a, "X").await;
+    slot.reaches(1).await;
+    let mut receipt = receive("X", 1);
+    let bin = |number| pb::ReceiveLine {
+        location_id: format!("{number:0128}"),
+        ..receipt.lines[0].clone()
+    };
+    receipt.lines = (0..1000).map(bin).collect();
+    a.send(receipt).await.unwrap();
+    assert!(slot.reaches(2).await.content.positions.is_empty());
+    assert_eq!(show(&b, "X").await.origin(), (2, Source::Primary, "redis_miss"));
+    assert_eq!(b.displayed("X").await, (1001, 0, 1001));
     stack.finish().await;
 }

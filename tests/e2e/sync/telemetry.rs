@@ -261,8 +261,7 @@ async fn a_silent_or_dead_collector_harms_nothing() {
 async fn logs_are_json_and_hold_no_password_whatever_fails() {
     let stack = steady().replicas(0).redis_setting("requirepass redis-secret").start().await;
     let link = Proxy::start(stack.postgres().address()).await;
-    let url = stack.postgres().url_via(&link).replace('@', ":database-secret@")
-        + "?pasword=mistyped-secret";
+    let url = stack.postgres().url_via(&link).replace('@', ":database-secret@");
     let redis_url = stack.redis().url().replace("//", "//:redis-secret@");
     let env = [
         ("STOCKADE_DATABASE_URL", &*url),

@@ -46,7 +46,10 @@ fn quantities_add_up(records: &Records) {
         for position in &item.positions {
             let Counts { on_hand, reserved, locked } = position.counts;
             let is_listed = item.displaced_at(&position.place) > ZERO;
- assert!((on_hand > ZERO || is_listed) && reserved >= ZERO && locked >= ZERO, "{position:?}");
+            assert!(
+                (on_hand > ZERO || is_listed) && reserved >= ZERO && locked >= ZERO,
+                "{position:?}"
+            );
             assert!(reserved + locked <= on_hand, "oversold: {position:?}");
             let expiry = expiries.entry(&position.place.1).or_insert(position.expire_time);
             assert_eq!(*expiry, position.expire_time, "a batch has one expiry");

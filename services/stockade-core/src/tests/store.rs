@@ -99,7 +99,8 @@ impl Store {
         for need in needs {
             match need {
                 Need::Record(key) | Need::Vacancy(key) => {
-                    self.reads.reservations += usize::from(key.kind == Kind::Reservation);
+                    let is_new = key.kind == Kind::Reservation && !world.contains(&key);
+                    self.reads.reservations += usize::from(is_new);
                     let record = self.records.get(&key).cloned();
                     world.supply(key, record);
                 }

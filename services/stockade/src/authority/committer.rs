@@ -188,7 +188,11 @@ impl Committer {
         if group.met_occupant {
             lane.careful.confirm();
         }
-        let Err(error) = result else { return Ok(group.verdicts) };
+        let Err(mut error) = result else { return Ok(group.verdicts) };
+        // The locks are then those of commits that wait for the standby, and will not be freed soon.
+        if matches!(error, Error::Blocked) && shared.store.troubles.holds(Trouble::StandbyLost) {
+            error = Error::Unavailable("no synchronous standby confirms commits".into());
+        }
         group.forget();
         let mut suspects = Vec::new();
         match error {

@@ -168,11 +168,9 @@ impl Redis {
                 .and_then(|reply| reply.into_sequence().ok())
                 .unwrap_or_default()
                 .into_iter();
-            fetched.extend(names.iter().map(|name| {
-                match values.next() {
-                    Some(Value::BulkString(value)) => read_value(generation, name, &value.into()),
-                    _ => Fetched::Nothing,
-                }
+            fetched.extend(names.iter().map(|name| match values.next() {
+                Some(Value::BulkString(value)) => read_value(generation, name, &value.into()),
+                _ => Fetched::Nothing,
             }));
         }
         Ok(fetched)

@@ -60,8 +60,7 @@ impl Security {
 
 /// Each configuration has its own session cache, so a client cannot resume past a change of authority.
 fn configure(chain: &[u8], key: &[u8], client_ca: Option<&[u8]>) -> anyhow::Result<ServerConfig> {
-    #[allow(deprecated, reason = "for lacking post-quantum key exchange; it is the one provider")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let provider = crate::crypto::provider();
     let verifier = match client_ca {
         None => WebPkiClientVerifier::no_client_auth(),
         Some(pem) => {

@@ -44,7 +44,7 @@ pub struct FeedBlocker {
 impl Lease<'_> {
     pub async fn feed_blocker(&mut self) -> Result<Option<FeedBlocker>> {
         let query = sqlx::query(
-            "SELECT pid, relation::regclass::text AS table_name FROM pg_locks
+            "SELECT pid, (SELECT 'stockade.' || relname FROM pg_class WHERE oid = relation) AS table_name FROM pg_locks
              WHERE pid IS NOT NULL AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
                AND (relation IN ('stockade.feed'::regclass, 'stockade.outbox'::regclass)
                     AND mode IN ('ShareLock', 'ShareRowExclusiveLock', 'ExclusiveLock', 'AccessExclusiveLock')

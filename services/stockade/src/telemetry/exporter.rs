@@ -73,7 +73,7 @@ fn over_grpc(tls: Option<Tls>) -> anyhow::Result<SpanExporter> {
 }
 
 fn over_http(tls: Option<Tls>, network_error: &NetworkError) -> anyhow::Result<SpanExporter> {
-    let provider = rustls::crypto::ring::default_provider().into();
+    let provider = crate::crypto::provider();
     let config =
         ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
     let config = match tls {

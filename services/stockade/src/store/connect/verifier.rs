@@ -20,7 +20,7 @@ pub async fn client_config(
 ) -> anyhow::Result<ClientConfig> {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(read("sslrootcert", root_file.path).await?);
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let provider = crate::crypto::provider();
     let mut chains = WebPkiServerVerifier::builder_with_provider(roots.into(), provider.clone());
     if let Some(path) = root_file.revocations {
         chains = chains.with_crls(read("sslcrl", path).await?).enforce_revocation_expiration();
