@@ -45,11 +45,16 @@ impl Turn {
         format!("{:08x}-{:08}", self.prefix, self.count)
     }
 
-    /// The same caller's call before this one.
-    pub fn previous(self) -> Self {
-        let mut previous = self;
-        previous.count -= 1;
-        previous
+    /// A random UUID, which is the same each time that it is asked for.
+    pub fn uuid(self) -> String {
+        let seed = u64::from(self.prefix) << 32 | self.count;
+        let bytes = fastrand::Rng::with_seed(seed).u128(..).to_le_bytes();
+        uuid::Builder::from_random_bytes(bytes).into_uuid().to_string()
+    }
+
+    /// The same caller's turn that was `calls` before this one.
+    pub fn earlier(self, calls: u64) -> Self {
+        Self { count: self.count - calls, ..self }
     }
 }
 
@@ -65,6 +70,7 @@ pub struct Load {
     expected: Code,
     may_shed: bool,
     sampled: bool,
+    is_roaming: bool,
 }
 
 fn warm_up_for(time: Duration) -> Duration {
@@ -84,6 +90,7 @@ impl Load {
             expected: Code::Ok,
             may_shed: false,
             sampled: false,
+            is_roaming: false,
         }
     }
 
@@ -96,6 +103,11 @@ impl Load {
     pub fn and(mut self, replica: &Replica) -> Self {
         self.replicas.push(replica.address());
         self
+    }
+
+    /// Sends each call to any of the replicas, where a caller would otherwise keep to one.
+    pub fn roaming(self) -> Self {
+        Self { is_roaming: true, ..self }
     }
 
     pub fn lasting(self, time: Duration) -> Self {
@@ -240,7 +252,8 @@ impl Run<'_> {
     /// Returns the time of the answer.
     async fn call(&self, caller: usize, turn: Turn, due: Instant) -> Result<Instant> {
         let sample = self.load.sampled && turn.index.is_multiple_of(SAMPLE_EVERY);
-        let reply = self.links[caller % self.links.len()].send(&(self.next)(turn), sample).await?;
+        let link = if self.load.is_roaming { fastrand::usize(..) } else { caller };
+        let reply = self.links[link % self.links.len()].send(&(self.next)(turn), sample).await?;
         let now = Instant::now();
         let shed = self.load.may_shed && reply.code == Code::Unavailable;
         if reply.code != self.load.expected && !shed {
@@ -330,6 +343,10 @@ impl Latency {
 
     pub fn p50_ms(&self) -> f64 {
         self.0.value_at_quantile(0.5) as f64 / 1e3
+    }
+
+    pub fn longest_ms(&self) -> f64 {
+        self.0.max() as f64 / 1e3
     }
 
     pub fn p99_ms(&self) -> f64 {

@@ -4,6 +4,8 @@ mod cache;
 mod display;
 mod feed;
 mod import;
+mod large;
+mod orders;
 mod reads;
 mod reserve;
 mod size;
@@ -13,7 +15,7 @@ mod writes;
 use anyhow::Result;
 use futures_util::future::LocalBoxFuture;
 
-use self::{cache::Trouble, reserve::Skew, writes::Write};
+use self::{cache::Trouble, orders::Setup, reserve::Skew, writes::Write};
 use crate::bench::Bench;
 
 pub struct Scenario {
@@ -55,6 +57,9 @@ scenarios! {
     Usual "lone" reserve::lone; "One caller"
     Usual "sold-out" reserve::sold_out; "Refusals of one SKU"
     Headline "order-flow" reserve::order_flow; "Reserve 3 lines, then commit or release"
+    Usual "orders" orders::whole, Setup::PLAIN; "Hold 3 lines, confirm and ship, with random ids"
+    Usual "orders-slow" orders::whole, Setup::SLOW; "orders, with commits that take 2 ms longer"
+    Usual "orders-three" orders::whole, Setup::THREE_REPLICAS; "orders-slow, through three replicas"
     Usual "commit" writes::measure, Write::Commit; "CommitReservation"
     Usual "release" writes::measure, Write::Release; "ReleaseReservation"
     Usual "confirm" writes::measure, Write::Confirm; "ConfirmReservation"
@@ -94,6 +99,10 @@ scenarios! {
     Usual "positions" size::positions; "Items of 1 and 10,000 positions"
     Usual "history" size::history; "An item with 100,000 changes and open reservations"
     Usual "import" import::run; "stockade import and export of 1,000,000 rows"
+    Usual "recall" large::recall; "A recall under 100,000 reservations, while the SKU sells"
+    Usual "watchers" large::watchers; "1,000 idle watchers, and 200 that have stalled"
+    Long "backlog" large::backlog; "One owner's expiry behind 215,000 of another's"
+    Long "large-expiries" large::large_expiries; "1,024 due reservations of 1,000 lines"
     Long "memory" size::memory; "Resident memory after 1,000,000 items are read"
     Long "ten-times" size::ten_times; "1,000,000 items, then 10,000,000 changes"
     Long "soak" size::soak; "Ten minutes of orders, with autovacuum and pruning at work"

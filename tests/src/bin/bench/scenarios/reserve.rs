@@ -93,11 +93,10 @@ pub async fn spread(bench: &Bench) -> Result<()> {
 pub async fn with_uuids(bench: &Bench, skew: Skew) -> Result<()> {
     let tuned = baseline::best_sql(bench, Design::Tuned, skew.stocked(bench).items).await?;
     let call = |turn: Turn, sku| {
-        let id = uuid::Builder::from_random_bytes(fastrand::u128(..).to_le_bytes()).into_uuid();
         call!(
             InventoryService.AuthorizeReservation,
             AuthorizeReservationRequest {
-                request_id: id.to_string(),
+                request_id: turn.uuid(),
                 biz_no: format!("SO-{:010}", turn.index),
                 warehouse_id: WAREHOUSE.into(),
                 lines: vec![line(sku, "1")],
@@ -219,13 +218,13 @@ impl Orders {
         if turn.count.is_multiple_of(2) {
             reserve(turn, (0..Self::LINES).map(|_| self.popular_sku()))
         } else if fastrand::u8(..5) == 0 {
-            release(turn, turn.previous().id())
+            release(turn, turn.earlier(1).id())
         } else {
-            commit(turn, turn.previous().id())
+            commit(turn, turn.earlier(1).id())
         }
     }
 
-    fn popular_sku(&self) -> String {
+    pub fn popular_sku(&self) -> String {
         let drawn = fastrand::f64() * self.weights[self.weights.len() - 1];
         sku(self.weights.partition_point(|&sum| sum < drawn) as u64)
     }
