@@ -240,7 +240,7 @@ impl Item {
     }
 
     pub(crate) fn counts_at(&self, place: &Place) -> Counts {
-        self.position(place).map(|position| position.counts).unwrap_or_default()
+        self.position(place).map_or_default(|position| position.counts)
     }
 
     /// The position at `place`, which starts empty if there is none.

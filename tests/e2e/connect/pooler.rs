@@ -1,4 +1,4 @@
-//! PgBouncer, with its default settings but for the pool mode.
+//! `PgBouncer`, with its default settings but for the pool mode.
 
 use std::{fs, process::Command};
 

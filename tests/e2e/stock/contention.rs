@@ -132,8 +132,7 @@ async fn orders_that_come_while_a_group_waits_for_its_locks_are_each_served_once
             let sku = skus[rng.usize(..30).saturating_sub(27)];
             let answer =
                 [&a, &b][caller % 2].send(reserve(&format!("{caller}-{round}"), &[(sku, 1)]));
-            answers
-                .push((sku, answer.await.err().map(|status| reason(&status)).unwrap_or_default()));
+            answers.push((sku, answer.await.err().map_or_default(|status| reason(&status))));
         }
         answers
     });

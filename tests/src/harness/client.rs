@@ -117,7 +117,7 @@ pub fn totals(stock: &v1::Stock) -> (i64, i64, i64) {
 
 /// The `ErrorInfo` reason, such as `INSUFFICIENT_STOCK`; empty if Stockade did not send the status.
 pub fn reason(status: &Status) -> String {
-    status.get_details_error_info().map(|info| info.reason).unwrap_or_default()
+    status.get_details_error_info().map_or_default(|info| info.reason)
 }
 
 /// The reason of a call that must have been refused by Stockade.

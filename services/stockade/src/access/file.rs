@@ -192,7 +192,7 @@ mod tests {
                     _ => bytes.insert(at, *random.choice(b"[]{}:,-&*!#'\"\n ").unwrap()),
                 }
             }
-            for entry in TokensFile::parse(&bytes).map(|file| file.tokens).unwrap_or_default() {
+            for entry in TokensFile::parse(&bytes).map_or_default(|file| file.tokens) {
                 assert_ne!(entry.owners, Scope::All, "{}", String::from_utf8_lossy(&bytes));
                 assert_eq!(entry.roles, [Role::Orders]);
                 accepted += 1;

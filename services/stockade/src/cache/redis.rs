@@ -162,7 +162,7 @@ impl Redis {
         for (names, reply) in names.chunks(size).zip(replies) {
             let mut values = reply
                 .inspect_err(|error| {
-                    self.log_once(error, "Redis refuses reads, which count as misses")
+                    self.log_once(error, "Redis refuses reads, which count as misses");
                 })
                 .ok()
                 .and_then(|reply| reply.into_sequence().ok())

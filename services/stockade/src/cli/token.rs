@@ -125,7 +125,7 @@ fn list(file: &TokensFile, json: bool) -> anyhow::Result<()> {
             Role::join(&entry.roles, ", "),
             entry.owners.to_string(),
             entry.warehouses.to_string(),
-            entry.rate_limit.map(|rate| format!("{rate}/s")).unwrap_or_default(),
+            entry.rate_limit.map_or_default(|rate| format!("{rate}/s")),
         ]
     });
     let table = grid(&["NAME", "ROLES", "OWNERS", "WAREHOUSES", "RATE LIMIT"], rows);

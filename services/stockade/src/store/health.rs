@@ -1,10 +1,9 @@
 //! What the primary says of its own durability, and of the sessions that hold up the service.
 
-use sqlx::FromRow;
+use sqlx::{FromRow, Row, postgres::PgRow};
 
 use super::{Lease, Result, Store};
 
-#[derive(FromRow)]
 pub struct Health {
     pub has_fsync: bool,
     /// Whether a commit waits for a standby.
@@ -17,6 +16,19 @@ pub struct Health {
     pub waiting: Vec<String>,
     /// Those of the abandoned backends that are still at work.
     lingering: Vec<i32>,
+}
+
+impl FromRow<'_, PgRow> for Health {
+    fn from_row(row: &PgRow) -> sqlx::Result<Self> {
+        Ok(Self {
+            has_fsync: row.try_get("has_fsync")?,
+            is_synchronous: row.try_get("is_synchronous")?,
+            standbys: row.try_get("standbys")?,
+            has_receiver: row.try_get("has_receiver")?,
+            waiting: row.try_get("waiting")?,
+            lingering: row.try_get("lingering")?,
+        })
+    }
 }
 
 impl Store {
@@ -34,7 +46,6 @@ impl Store {
 }
 
 /// A session that keeps the relay from working.
-#[derive(FromRow)]
 pub struct FeedBlocker {
     pub pid: i32,
     /// The table that it has locked; absent if it holds the relay's advisory lock.
@@ -51,6 +62,6 @@ impl Lease<'_> {
                     OR locktype = 'advisory' AND granted AND (classid::bigint << 32 | objid::bigint) = 7310575178854003301)
              ORDER BY relation IS NULL, granted DESC LIMIT 1",
         );
-        Ok(self.all(query).await?.pop())
+        Ok(self.all(query).await?.pop().map(|(pid, table_name)| FeedBlocker { pid, table_name }))
     }
 }

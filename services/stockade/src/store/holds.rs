@@ -38,8 +38,7 @@ pub(super) fn write<'a>(
     let (mut gone, mut new, mut past) = (Vec::new(), Vec::new(), Vec::new());
     for (&Touched { key, slot, .. }, reservation) in changed {
         let read = slot.read.as_ref().and_then(Record::reservation);
-        let (before, after) =
-            (read.map(Reservation::holds).unwrap_or_default(), reservation.holds());
+        let (before, after) = (read.map_or_default(Reservation::holds), reservation.holds());
         let entry = |hold: &Hold<'a>| {
             let may_share = read.is_none() && hold.place.is_some();
             Entry { key, reservation, hold: hold.clone(), may_share }

@@ -15,6 +15,7 @@ mod holds;
 mod lease;
 pub mod ledger;
 pub mod lists;
+mod migrations;
 pub mod outbox;
 mod pool;
 pub mod records;
@@ -28,31 +29,17 @@ mod warnings;
 use std::{sync::Arc, time::Duration};
 
 use anyhow::Context;
-use sqlx::{Connection, migrate::Migrator};
 
 pub use self::{
     clock::{Clock, Uptime},
     error::{Damage, Error, Result},
     getter::Getter,
     lease::Lease,
+    migrations::migrate,
     pool::Pool,
 };
-use self::{
-    connect::{Role, Target},
-    pool::Purpose,
-    server::Server,
-};
+use self::{connect::Role, pool::Purpose, server::Server};
 use crate::{metrics::Metrics, trouble::Troubles};
-
-/// Its table is named in full: by default it would land in whichever schema the role looks in first.
-fn migrator() -> Migrator {
-    let mut migrator = sqlx::migrate!();
-    migrator.create_schema("stockade");
-    migrator.dangerous_set_table_name("stockade.migrations");
-    // After a rollback, the database has migrations that this release does not.
-    migrator.set_ignore_missing(true);
-    migrator
-}
 
 /// For statements that look rows up by key. The planner is left no choice that depends on table
 /// statistics, so a plan made on empty tables stays good, and is made only once.
@@ -133,32 +120,5 @@ impl Store {
             clock,
             troubles,
         })
-    }
-}
-
-/// Applies the embedded migrations. A second run waits for the first and then finds nothing to do.
-pub async fn migrate(url: &str) -> anyhow::Result<()> {
-    let target = Target::parse(url, Role::Primary).context("the database URL")?;
-    let mut connection = target.connect().await.context("cannot connect to the database")?;
-    migrator()
-        .run_direct(None, &mut connection, false)
-        .await
-        .context("cannot migrate the database")?;
-    Ok(connection.close().await?)
-}
-
-impl Lease<'_> {
-    /// Fails unless every migration of this release is applied. Later ones may be, during a rollout.
-    pub async fn check_migrated(&mut self) -> Result<()> {
-        let newest = migrator().iter().map(|migration| migration.version).max();
-        let query =
-            sqlx::query("SELECT version FROM stockade.migrations WHERE success AND version = $1")
-                .bind(newest);
-        let applied = self.all::<(i64,)>(query).await?;
-        if applied.is_empty() {
-            Err(Error::Unavailable(error::NOT_MIGRATED.into()))
-        } else {
-            Ok(())
-        }
     }
 }

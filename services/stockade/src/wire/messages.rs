@@ -179,7 +179,7 @@ pub fn product(key: &Key, product: &Product) -> pb::Product {
     pb::Product {
         name: (&fields.name).into(),
         unit: (&fields.unit).into(),
-        price: fields.price.map(Into::into).unwrap_or_default(),
+        price: fields.price.map_or_default(Into::into),
         currency: (&fields.currency).into(),
         status: if fields.disabled {
             pb::ProductStatus::Disabled

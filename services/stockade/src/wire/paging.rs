@@ -85,7 +85,7 @@ impl<P: Serialize + DeserializeOwned> Paging<P> {
 
     /// The token for a page that starts after `next`; empty if there is no such page.
     pub fn token(&self, next: Option<P>) -> String {
-        next.map(|position| self.tokens.write(&position)).unwrap_or_default()
+        next.map_or_default(|position| self.tokens.write(&position))
     }
 }
 

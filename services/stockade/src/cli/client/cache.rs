@@ -119,7 +119,7 @@ impl Scope {
 
 fn describe(repairs: &[Repair]) -> [String; 2] {
     let items = repairs.iter().flat_map(|repair| &repair.items).map(|repaired| {
-        let before = repaired.version_before.map(|version| version.to_string()).unwrap_or_default();
+        let before = repaired.version_before.map_or_default(|version| version.to_string());
         cells![tables::item(repaired.item.as_ref()), before, repaired.version_after]
     });
     [table(repairs), grid(&["ITEM", "VERSION BEFORE", "VERSION AFTER"], items)]

@@ -42,8 +42,7 @@ pub async fn run(Explain { item }: Explain, api: &Api, output: Output) -> anyhow
 fn copies(reply: &ExplainStockResponse) -> String {
     let rows = reply.copies.iter().map(|copy| {
         let stock = copy.stock.clone().unwrap_or_default();
-        let version =
-            copy.stock.as_ref().map(|stock| stock.version.to_string()).unwrap_or_default();
+        let version = copy.stock.as_ref().map_or_default(|stock| stock.version.to_string());
         cells![
             words(copy.source()),
             copy.state,

@@ -68,11 +68,8 @@ impl Export {
             let mut csv = csv::Writer::from_writer(std::mem::take(&mut text));
             for stock in &page {
                 for position in &stock.positions {
-                    let expiry = position
-                        .expire_time
-                        .map(date::from_wire)
-                        .map(date::format)
-                        .unwrap_or_default();
+                    let expiry =
+                        position.expire_time.map(date::from_wire).map_or_default(date::format);
                     let [sku, location, batch] =
                         [&stock.sku_id, &position.location_id, &position.batch_no]
                             .map(|id| guard::write(id));

@@ -117,7 +117,7 @@ pub fn table<M: Tabular>(rows: &[M]) -> String {
 /// A table of cells; empty if there are no rows.
 pub fn grid(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let mut table = comfy_table::Table::new();
-    table.load_preset(comfy_table::presets::NOTHING).set_header(header);
+    table.load_style(comfy_table::presets::NOTHING).set_header(header);
     for row in rows {
         table.add_row(
             row.iter().map(|cell| if cell.is_empty() { "-".into() } else { printable(cell) }),

@@ -19,8 +19,7 @@ pub(super) use cells;
 
 /// To the second, in UTC; empty if absent.
 pub fn time(time: Option<Timestamp>) -> String {
-    time.map(|time| date::format(date::from_wire(Timestamp { nanos: 0, ..time })))
-        .unwrap_or_default()
+    time.map_or_default(|time| date::format(date::from_wire(Timestamp { nanos: 0, ..time })))
 }
 
 /// `ShortPick` as `short pick`.
@@ -33,8 +32,7 @@ pub fn words(variant: impl std::fmt::Debug) -> String {
 }
 
 pub fn item(item: Option<&ItemRef>) -> String {
-    item.map(|item| format!("{}/{}/{}", item.owner_id, item.warehouse_id, item.sku_id))
-        .unwrap_or_default()
+    item.map_or_default(|item| format!("{}/{}/{}", item.owner_id, item.warehouse_id, item.sku_id))
 }
 
 /// What a write did, in a sentence.

@@ -76,7 +76,7 @@ pub struct Budget {
 impl Budget {
     fn spend(&self, amount: usize) -> Result<(), Status> {
         let within = |used: usize| Some(used + amount).filter(|total| *total <= self.limit);
-        self.used.fetch_update(Relaxed, Relaxed, within).map(drop).map_err(|_| self.refusal.clone())
+        self.used.try_update(Relaxed, Relaxed, within).map(drop).map_err(|_| self.refusal.clone())
     }
 
     fn take(self: &Arc<Self>, amount: usize) -> Result<Share, Status> {

@@ -39,7 +39,7 @@ pub async fn lines(bench: &Bench) -> Result<()> {
         };
         let reserve_then_commit = |turn: Turn| match turn.count % 2 {
             0 => reserve(turn, skus()),
-            _ => commit(turn, turn.previous().id()),
+            _ => commit(turn, turn.earlier(1).id()),
         };
         let calls: [(&str, &dyn Fn(Turn) -> Call); 2] = [
             ("ReceiveStock", &|turn| receive(turn, skus().map(|sku| (sku, location(0))))),

@@ -257,7 +257,7 @@ fn a_wrong_clock_breaks_a_promise() {
     assert_each_breaks(&[
         ("a date after the answer", TrueDates, |s| s.changes[0].create_time = Some(date(2))),
         ("a date long before the request", TrueDates, |s| {
-            s.changes[0].create_time = Some(date(-600))
+            s.changes[0].create_time = Some(date(-600));
         }),
         ("an expiry dated after the run", TrueDates, |s| expire_reservation(s, 10)),
         ("an early expiry", NoEarlyExpiry, |s| expire_reservation(s, 4)),

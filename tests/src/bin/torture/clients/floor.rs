@@ -123,7 +123,7 @@ fn count(rng: &mut Rng, desk: &Desk, id: WriteId, item: Item, shelf: Shelf) -> D
                 location_id: shelf.location().into(),
                 batch_no: shelf.batch().into(),
                 counted_quantity: text(counted),
-                expected_on_hand: expected.map(text).unwrap_or_default(),
+                expected_on_hand: expected.map_or_default(text),
                 expire_time: None,
             }],
         }
@@ -173,7 +173,7 @@ fn lock(id: WriteId, item: Item, shelf: Shelf, quantity: Option<Quantity>) -> Dr
             sku_id: item.sku(),
             location_id: Some(shelf.location().into()),
             batch_no: Some(shelf.batch().into()),
-            quantity: quantity.map(text).unwrap_or_default(),
+            quantity: quantity.map_or_default(text),
             all: quantity.is_none(),
         }
     );

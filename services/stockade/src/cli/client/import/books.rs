@@ -54,8 +54,7 @@ impl TryFrom<Stock> for Books {
     type Error = QuantityError;
 
     fn try_from(stock: Stock) -> Result<Self, QuantityError> {
-        let point =
-            Point(stock.version, stock.update_time.map(date::from_wire).unwrap_or_default());
+        let point = Point(stock.version, stock.update_time.map_or_default(date::from_wire));
         let mut books = Self { point, last_biz_no: stock.last_biz_no, ..Self::default() };
         for position in stock.positions {
             let place = place(&position.location_id, &position.batch_no);

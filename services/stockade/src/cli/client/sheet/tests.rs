@@ -15,7 +15,7 @@ fn lines(bytes: impl AsRef<[u8]>, dialect: &Dialect) -> Vec<String> {
         Ok(Row { sku, place: Place(location, batch), line, quantity, expiry }) => {
             format!(
                 "{line}: {sku}|{quantity}|{location}|{batch}|{}",
-                expiry.map(date::format).unwrap_or_default()
+                expiry.map_or_default(date::format)
             )
         }
         Err(Problem { line, message }) => format!("{line}! {message}"),
