@@ -210,10 +210,10 @@ pub async fn watchers(bench: &Bench) -> Result<()> {
 
     let stalled = open(bench.size(200), Vec::new()).await?;
     let positions = || (0..1000).map(|number| (sku(1), format!("{number:0128}")));
-    Load::exactly(&site.replica, 100).callers(1).run(|turn| receive(turn, positions())).await?;
+    Load::exactly(&site.replica, 90).callers(1).run(|turn| receive(turn, positions())).await?;
     site.drain().await?;
     sleep(bench.time()).await;
-    let workload = format!("{} stalled watchers; 100 receipts of 1,000 positions", stalled.len());
+    let workload = format!("{} stalled watchers; 90 receipts of 1,000 positions", stalled.len());
     bench.report.add(within_a_pod(&site.replica)?.workload(workload));
     drop(stalled);
     site.verify().await
