@@ -33,9 +33,9 @@ async fn a_recall_under_thousands_of_holders_stops_sales_at_once_and_reaches_the
     refuse_updates(postgres, "NEW.reservation_id LIKE 'firm-__%'").await;
 
     a.send(recall("recall", "X", "bad")).await.unwrap();
-    let stock = item(&b, "X").await;
-    assert_eq!([&stock.locked, &stock.reserved, &stock.available], ["5000", "0", "0"]);
-    assert!(stock.displaced.is_some());
+    let during = item(&b, "X").await;
+    assert_eq!([&during.locked, &during.reserved, &during.available], ["5000", "0", "0"]);
+    assert!(during.displaced.is_some());
     assert_eq!(postgres.number("SELECT available::bigint FROM stockade.stock").await, 0);
     assert_eq!(refusal(b.send(reserve("late", &[("X", 1)])).await), "INSUFFICIENT_STOCK");
     let shipped = b.send(commit("firm-0")).await.unwrap().reservation.unwrap();

@@ -100,9 +100,12 @@ impl Postgres {
 
     /// Makes a standby a primary.
     pub async fn promote(&self) {
-        let promote = sqlx::query_scalar("SELECT pg_promote(true, 120)");
-        let promoted: bool = promote.fetch_one(&mut self.connect().await).await.expect("a standby");
-        assert!(promoted, "the standby was not promoted");
+        // Until it has been promoted, replay can cancel any statement, even one that waits for that.
+        let promote = "SELECT CASE WHEN pg_is_in_recovery() THEN pg_promote(true, 1) ELSE true END";
+        eventually("the standby is promoted", async || {
+            sqlx::query_scalar(promote).fetch_one(&mut self.connect().await).await.unwrap_or(false)
+        })
+        .await;
     }
 
     /// Changes a setting by `ALTER SYSTEM` and a reload, and returns when it is in force. `value` is
