@@ -18,3 +18,4 @@ mod shutdown;
 mod stock;
 mod sync;
 mod tls;
+mod upgrade;

@@ -7,7 +7,7 @@ use crate::{Item, Line, Place, Position, Quantity, Time};
 impl Item {
     /// Takes up to `wanted` from the positions in the order of allocation. `offer` says how much
     /// each may give.
-    pub(crate) fn pick(
+    pub(crate) fn choose(
         &self,
         mut wanted: Quantity,
         offer: impl Fn(&Position) -> Quantity,
@@ -21,18 +21,18 @@ impl Item {
             .filter(|(.., offered)| offered.is_positive())
             .map(Reverse)
             .collect();
-        let mut picked = Vec::new();
+        let mut chosen = Vec::new();
         while wanted.is_positive()
             && let Some(Reverse((.., index, offered))) = offers.pop()
         {
-            picked.push((self.positions[index].place.clone(), offered.supply(&mut wanted)));
+            chosen.push((self.positions[index].place.clone(), offered.supply(&mut wanted)));
         }
-        picked
+        chosen
     }
 }
 
-pub fn total(picked: &[(Place, Quantity)]) -> Quantity {
-    picked.iter().map(|(_, quantity)| *quantity).sum()
+pub fn total(chosen: &[(Place, Quantity)]) -> Quantity {
+    chosen.iter().map(|(_, quantity)| *quantity).sum()
 }
 
 impl Line {
@@ -43,13 +43,17 @@ impl Line {
         wanted: Quantity,
         now: Time,
     ) -> Vec<(Place, Quantity)> {
-        item.pick(wanted, |position| {
-            if self.wish.accepts(position, now) { position.counts.free() } else { Quantity::ZERO }
+        item.choose(wanted, |position| {
+            if self.constraints.accepts(position, now) {
+                position.counts.free()
+            } else {
+                Quantity::ZERO
+            }
         })
     }
 
-    pub(crate) fn hold_all(&mut self, item: &mut Item, picked: &[(Place, Quantity)]) {
-        for (place, quantity) in picked {
+    pub(crate) fn hold_all(&mut self, item: &mut Item, chosen: &[(Place, Quantity)]) {
+        for (place, quantity) in chosen {
             self.hold(item, place, *quantity);
         }
     }

@@ -7,11 +7,11 @@ use std::{
 };
 
 use crate::{
-    Holders, HoldersKey, Item, Key, Line, Need, Place, Quantity, Rank, Record, Reservation,
-    ReservationId, Standing, Undecided, World,
+    HoldClass, Holders, HoldersKey, Item, Key, Line, Need, Place, Quantity, Rank, Record,
+    Reservation, ReservationId, Undecided, WorkingSet,
     allocation::total,
     limits::ALLOCATION_BYTES,
-    tx::{Stop, TORN, Tx},
+    tx::{INCONSISTENT, Stop, Tx},
 };
 
 /// The holders of a position are read in pages of this size, then eight times as many, and so on.
@@ -34,15 +34,15 @@ pub struct Work {
 }
 
 impl Work {
-    fn count(&mut self, holder: &Key, world: &World) {
+    fn count(&mut self, holder: &Key, working_set: &WorkingSet) {
         if self.holders.insert(holder.reservation_id()) {
-            let record = world.slots.get(holder).and_then(|slot| slot.current.as_ref());
+            let record = working_set.slots.get(holder).and_then(|slot| slot.current.as_ref());
             self.bytes += record.map_or(0, Record::rough_bytes).max(HOLDER_BYTES);
         }
     }
 
-    fn is_spent(&self, world: &World) -> bool {
-        self.has_begun && self.bytes > world.eviction_bytes
+    fn is_spent(&self, working_set: &WorkingSet) -> bool {
+        self.has_begun && self.bytes > working_set.eviction_bytes
     }
 }
 
@@ -58,16 +58,16 @@ impl Room {
     }
 
     /// The most that an allocation at a place takes in a reply.
-    fn bytes(Place(location, batch): &Place) -> usize {
+    fn bytes(Place { location_id: location, batch_no: batch }: &Place) -> usize {
         location.as_str().len() + batch.as_str().len() + 50
     }
 
-    /// The first of `picked`, as many as fit.
-    fn fill(&mut self, picked: Vec<(Place, Quantity)>) -> Vec<(Place, Quantity)> {
+    /// The first of `chosen`, as many as fit.
+    fn fill(&mut self, chosen: Vec<(Place, Quantity)>) -> Vec<(Place, Quantity)> {
         let fits = |(place, _): &(Place, Quantity)| {
             self.0.checked_sub(Self::bytes(place)).map(|left| self.0 = left).is_some()
         };
-        picked.into_iter().take_while(fits).collect()
+        chosen.into_iter().take_while(fits).collect()
     }
 }
 
@@ -92,7 +92,11 @@ struct Eviction<'t, 'w> {
 impl<'w> Tx<'w> {
     /// Evicts as many of the item's displaced holders as the request still has time for.
     pub fn evict(&mut self, key: &Key) -> Result<(), Stop> {
-        if self.eviction_work.is_spent(self.world) { Ok(()) } else { self.eviction(key).run() }
+        if self.eviction_work.is_spent(self.working_set) {
+            Ok(())
+        } else {
+            self.eviction(key).run()
+        }
     }
 
     /// Evicts one reservation out of turn from whatever it lists beyond what is reserved there. All
@@ -110,7 +114,8 @@ impl<'w> Tx<'w> {
                 (quantity - item.counts_at(&place).reserved).min(item.displaced_at(&place));
             excess.is_positive().then_some((place, excess))
         });
-        let (unbacked, rank): (Vec<_>, _) = (unbacked.collect(), rank_of(holder, reservation));
+        let (unbacked, rank): (Vec<_>, _) =
+            (unbacked.collect(), reservation.rank(holder.reservation_id()));
         if unbacked.is_empty() {
             return Ok(());
         }
@@ -119,7 +124,7 @@ impl<'w> Tx<'w> {
             eviction.take_from(&rank, &place, excess)?;
         }
         // A firm order that is being worked on does not wait its turn for other stock.
-        eviction.rehouse_all(rank.0 == Standing::Firm)
+        eviction.reallocate_all(rank.class == HoldClass::Firm)
     }
 
     fn eviction<'t>(&'t mut self, key: &'t Key) -> Eviction<'t, 'w> {
@@ -129,7 +134,7 @@ impl<'w> Tx<'w> {
 
     /// It may also list one that this request has since moved away.
     fn changed_holders(&self, key: &Key) -> BTreeMap<Place, Vec<Key>> {
-        let in_group = self.world.slots().filter(|(_, slot)| slot.is_changed);
+        let in_group = self.working_set.slots().filter(|(_, slot)| slot.is_changed);
         let in_group = in_group.map(|(changed, slot)| (changed, &slot.current));
         let mut holders = BTreeMap::<_, Vec<_>>::new();
         for (changed, record) in in_group.chain(&self.edits) {
@@ -150,10 +155,6 @@ fn lines_on<'r>(reservation: &'r Reservation, item: &Key) -> impl Iterator<Item 
     reservation.lines.iter().filter(move |line| is_here && line.sku_id == item.sku_id)
 }
 
-fn rank_of(key: &Key, reservation: &Reservation) -> Rank {
-    Rank(reservation.standing(), reservation.create_time, key.reservation_id())
-}
-
 impl<'w> Eviction<'_, 'w> {
     fn run(mut self) -> Result<(), Stop> {
         let places: Vec<_> = self.item()?.displaced.iter().map(|(at, _)| at.clone()).collect();
@@ -163,19 +164,19 @@ impl<'w> Eviction<'_, 'w> {
         // If there is no time for all, those with a deadline go first, at whichever position.
         let mut turns = Vec::new();
         for place in &places {
-            let Some((standing, time)) = self.page(place, FIRST_PAGE)?.first else {
-                turns.push((Standing::Firm, None, place));
+            let Some((class, time)) = self.page(place, FIRST_PAGE)?.first else {
+                turns.push((HoldClass::Firm, None, place));
                 continue;
             };
-            turns.extend((standing > Standing::Firm).then_some((standing, Some(time), place)));
-            turns.push((Standing::Firm, Some(time), place));
+            turns.extend((class > HoldClass::Firm).then_some((class, Some(time), place)));
+            turns.push((HoldClass::Firm, Some(time), place));
         }
-        turns.sort_by_key(|(standing, time, _)| Reverse((*standing, *time)));
+        turns.sort_by_key(|(class, time, _)| Reverse((*class, *time)));
 
         // All positions ask together, so that round trips do not grow with their number.
         let mut needs = Vec::new();
-        for (standing, _, place) in turns {
-            match self.evict(place, standing) {
+        for (class, _, place) in turns {
+            match self.evict(place, class) {
                 Err(Stop::Undecided(Undecided::Needs(more))) => {
                     needs.extend(more);
                     self.tx.eviction_work.has_begun = true;
@@ -185,11 +186,11 @@ impl<'w> Eviction<'_, 'w> {
             }
         }
         self.tx.require(needs)?;
-        self.rehouse_all(false)
+        self.reallocate_all(false)
     }
 
     fn item(&self) -> Result<&Item, Stop> {
-        self.tx.get(self.key)?.ok_or(TORN)
+        self.tx.get(self.key)?.ok_or(INCONSISTENT)
     }
 
     fn page_key(&self, place: &Place, limit: u32) -> HoldersKey {
@@ -199,21 +200,21 @@ impl<'w> Eviction<'_, 'w> {
     fn page(&self, place: &Place, limit: u32) -> Result<&'w Holders, Stop> {
         let key = self.page_key(place, limit);
         self.tx.require([Need::Holders(Box::new(key.clone()))])?;
-        Ok(&self.tx.world.holders[&key])
+        Ok(&self.tx.working_set.holders[&key])
     }
 
     /// The first holders of a position in the order of eviction, and whether they are all of them.
     /// Nothing, if the request has no time left for them.
     fn holders(&mut self, place: &Place, limit: u32) -> Result<Option<(Vec<Rank>, bool)>, Stop> {
-        let (key, world) = (self.key, self.tx.world);
+        let (key, working_set) = (self.key, self.tx.working_set);
         let work = &self.tx.eviction_work;
-        if work.is_spent(world) || work.has_begun && limit > LAST_PAGE {
+        if work.is_spent(working_set) || work.has_begun && limit > LAST_PAGE {
             return Ok(None);
         }
         let page = self.page(place, limit)?;
         let listed = || page.reservation_ids.iter().map(|id| Key::reservation(&key.owner_id, id));
-        listed().for_each(|holder| self.tx.eviction_work.count(&holder, world));
-        if self.tx.eviction_work.is_spent(world) {
+        listed().for_each(|holder| self.tx.eviction_work.count(&holder, working_set));
+        if self.tx.eviction_work.is_spent(working_set) {
             return Ok(None);
         }
         self.tx.require(listed().map(Need::Record))?;
@@ -223,7 +224,7 @@ impl<'w> Eviction<'_, 'w> {
             let Some(reservation) = self.tx.get::<Reservation>(&candidate)? else { continue };
             let holds_here =
                 lines_on(reservation, key).any(|line| line.held_at(place).is_positive());
-            let rank = rank_of(&candidate, reservation);
+            let rank = reservation.rank(candidate.reservation_id());
             if holds_here && page.cut_at.as_ref().is_none_or(|cut| rank >= *cut) {
                 ranks.push(rank);
             }
@@ -237,11 +238,11 @@ impl<'w> Eviction<'_, 'w> {
     /// `shift` returns the quantity that it shifted, and so does this.
     fn with_holder(
         &mut self,
-        Rank(.., id): &Rank,
+        Rank { reservation_id: id, .. }: &Rank,
         shift: impl FnOnce(&mut Reservation, &mut Item) -> Quantity,
     ) -> Result<Quantity, Stop> {
         let key = Key::reservation(&self.key.owner_id, id);
-        let mut reservation = self.tx.get::<Reservation>(&key)?.ok_or(TORN)?.clone();
+        let mut reservation = self.tx.get::<Reservation>(&key)?.ok_or(INCONSISTENT)?.clone();
         let shifted = shift(&mut reservation, self.tx.edit(self.key)?);
         if shifted.is_positive() {
             self.tx.put(key, reservation);
@@ -250,9 +251,9 @@ impl<'w> Eviction<'_, 'w> {
         Ok(shifted)
     }
 
-    /// Makes the holders of `place` short, down to those of `standing`, until nothing there is
+    /// Makes the holders of `place` short, down to those of `class`, until nothing there is
     /// displaced. Says whether there was time for that.
-    fn evict(&mut self, place: &Place, standing: Standing) -> Result<bool, Stop> {
+    fn evict(&mut self, place: &Place, class: HoldClass) -> Result<bool, Stop> {
         let mut left = self.item()?.displaced_at(place);
         for limit in page_sizes() {
             if left.is_zero() {
@@ -260,7 +261,7 @@ impl<'w> Eviction<'_, 'w> {
             }
             let Some((ranks, is_complete)) = self.holders(place, limit)? else { return Ok(false) };
             for rank in ranks {
-                if left.is_zero() || rank.0 < standing {
+                if left.is_zero() || rank.class < class {
                     return Ok(true);
                 }
                 left -= self.take_from(&rank, place, left)?;
@@ -270,7 +271,7 @@ impl<'w> Eviction<'_, 'w> {
                 break;
             }
         }
-        if left.is_zero() || standing > Standing::Firm { Ok(true) } else { Err(TORN) }
+        if left.is_zero() || class > HoldClass::Firm { Ok(true) } else { Err(INCONSISTENT) }
     }
 
     /// Makes one holder short of up to `most` at `place`, and says how much.
@@ -299,15 +300,15 @@ impl<'w> Eviction<'_, 'w> {
 
     /// Those who would have been evicted last choose first, and that includes those who are still
     /// displaced, unless these losses `go_first`. Safety stock keeps out new claims only.
-    fn rehouse_all(mut self, go_first: bool) -> Result<(), Stop> {
+    fn reallocate_all(mut self, go_first: bool) -> Result<(), Stop> {
         let totals = self.item()?.totals();
         let mut spare =
             totals.counts.free() - if go_first { Quantity::ZERO } else { totals.displaced };
         for (rank, losses) in std::mem::take(&mut self.losses) {
             for loss in losses {
                 if spare.is_positive() {
-                    spare -=
-                        self.rehouse(&rank, &Loss { quantity: loss.quantity.min(spare), ..loss })?;
+                    spare -= self
+                        .reallocate(&rank, &Loss { quantity: loss.quantity.min(spare), ..loss })?;
                 }
             }
         }
@@ -315,7 +316,7 @@ impl<'w> Eviction<'_, 'w> {
     }
 
     /// Finds other stock for what a holder lost, and says how much.
-    fn rehouse(&mut self, rank: &Rank, loss: &Loss) -> Result<Quantity, Stop> {
+    fn reallocate(&mut self, rank: &Rank, loss: &Loss) -> Result<Quantity, Stop> {
         let mut found = self.take_free(rank, loss.line, loss.quantity)?;
         if found < loss.quantity && self.could_return(rank, loss)? {
             let room = self.make_way(&loss.place, loss.quantity - found)?;
@@ -328,23 +329,27 @@ impl<'w> Eviction<'_, 'w> {
         let now = self.tx.moment.now;
         self.with_holder(rank, |reservation, item| {
             let (mut room, line) = (Room::of(reservation), &mut reservation.lines[line]);
-            let picked = room.fill(line.find_stock(item, wanted, now));
-            line.hold_all(item, &picked);
-            total(&picked)
+            let chosen = room.fill(line.find_stock(item, wanted, now));
+            line.hold_all(item, &chosen);
+            total(&chosen)
         })
     }
 
     /// Whether the line could have its position back if another holder left it.
-    fn could_return(&self, Rank(.., id): &Rank, loss: &Loss) -> Result<bool, Stop> {
+    fn could_return(
+        &self,
+        Rank { reservation_id: id, .. }: &Rank,
+        loss: &Loss,
+    ) -> Result<bool, Stop> {
         let key = Key::reservation(&self.key.owner_id, id);
-        let reservation = self.tx.get::<Reservation>(&key)?.ok_or(TORN)?;
+        let reservation = self.tx.get::<Reservation>(&key)?.ok_or(INCONSISTENT)?;
         let (line, item) = (&reservation.lines[loss.line], self.item()?);
-        let position = item.position(&loss.place).ok_or(TORN)?;
+        let position = item.position(&loss.place).ok_or(INCONSISTENT)?;
         Ok(!self.settled.contains(&loss.place)
             && item.displaced_at(&loss.place).is_zero()
             && position.counts.reserved.is_positive()
             && Room::of(reservation).0 >= Room::bytes(&loss.place)
-            && line.wish.accepts(position, self.tx.moment.now)
+            && line.constraints.accepts(position, self.tx.moment.now)
             && item.totals().counts.free().is_positive())
     }
 
@@ -357,14 +362,15 @@ impl<'w> Eviction<'_, 'w> {
                 self.with_holder(&rank, |reservation, item| {
                     let (before, mut room) = (left, Room::of(reservation));
                     for line in reservation.lines.iter_mut().filter(|line| line.sku_id == *sku) {
-                        let picked = item.pick(line.held_at(place).min(left), |other| {
-                            let is_usable = other.place != *place && line.wish.accepts(other, now);
+                        let chosen = item.choose(line.held_at(place).min(left), |other| {
+                            let is_usable =
+                                other.place != *place && line.constraints.accepts(other, now);
                             if is_usable { other.counts.free() } else { Quantity::ZERO }
                         });
-                        let picked = room.fill(picked);
-                        line.hold(item, place, -total(&picked));
-                        line.hold_all(item, &picked);
-                        left -= total(&picked);
+                        let chosen = room.fill(chosen);
+                        line.hold(item, place, -total(&chosen));
+                        line.hold_all(item, &chosen);
+                        left -= total(&chosen);
                     }
                     before - left
                 })?;

@@ -1,15 +1,36 @@
 //! An item: its positions, its locks, and the arithmetic that keeps them in step.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::{
     BatchNo, EventId, Label, LocationId, LockId, Quantity, RequestId, Text, Time, Version,
     allocation::total, is_default,
 };
 
-/// Names a position within an item.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Place(pub LocationId, pub BatchNo);
+/// Names a position within an item. Stored as `[location_id, batch_no]`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Place {
+    pub location_id: LocationId,
+    pub batch_no: BatchNo,
+}
+
+impl Place {
+    pub fn new(location_id: LocationId, batch_no: BatchNo) -> Self {
+        Self { location_id, batch_no }
+    }
+}
+
+impl Serialize for Place {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        (&self.location_id, &self.batch_no).serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Place {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Deserialize::deserialize(deserializer).map(|(location, batch)| Self::new(location, batch))
+    }
+}
 
 /// Selects positions. An absent part matches any.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -22,7 +43,7 @@ pub struct Scope {
 }
 
 impl Scope {
-    pub fn matches(&self, Place(location, batch): &Place) -> bool {
+    pub fn matches(&self, Place { location_id: location, batch_no: batch }: &Place) -> bool {
         self.location_id.as_ref().is_none_or(|wanted| wanted == location)
             && self.batch_no.as_ref().is_none_or(|wanted| wanted == batch)
     }
@@ -34,7 +55,7 @@ impl Scope {
 }
 
 impl From<&Place> for Scope {
-    fn from(Place(location, batch): &Place) -> Self {
+    fn from(Place { location_id: location, batch_no: batch }: &Place) -> Self {
         Self { location_id: Some(location.clone()), batch_no: Some(batch.clone()) }
     }
 }

@@ -1,6 +1,6 @@
 //! The stock rules of Stockade: no I/O, no async, no clock.
 //!
-//! [`decide`] runs one [`Request`] against a [`World`] of records that the caller has read. It
+//! [`decide`] runs one [`Request`] against a [`WorkingSet`] of records that the caller has read. It
 //! returns a [`Decision`], or the records that it still needs. The caller stores the decision's
 //! effects only if nothing that was read has changed since.
 
@@ -24,7 +24,7 @@ mod tests;
 mod time;
 mod transfer;
 mod tx;
-mod world;
+mod working_set;
 
 pub use change::{Change, ChangeDetail, ChangeKind, EventId, Movement};
 pub use id::{
@@ -38,11 +38,12 @@ pub use record::{Batch, Key, Kind, LockIndex, Record};
 pub use refusal::{Reason, Refusal, Shortage};
 pub use request::{Command, Decision, Effects, Freed, Grant, Origin, Reply, Request, decide};
 pub use reservation::{
-    Allocation, Hold, Line, Rank, Reservation, ReservationState, ShortagePolicy, Standing, Wish,
+    Allocation, Constraints, Hold, HoldClass, Line, Rank, Reservation, ReservationState,
+    ShortagePolicy,
 };
 pub use time::{Moment, Time};
 pub use transfer::{Transfer, TransferLine};
-pub use world::{Holders, HoldersKey, Need, Slot, Undecided, World};
+pub use working_set::{Holders, HoldersKey, Need, Slot, Undecided, WorkingSet};
 
 /// Counts the changes to a record, from 1. A record that does not exist is at 0.
 pub type Version = u64;

@@ -12,7 +12,7 @@ impl Tx<'_> {
     ///
     /// Only the request that causes a loss starts on its holders. Later ones see to their own
     /// reservation alone, so that orders stay quick while the sweeper works through the rest.
-    pub fn face_facts(&mut self, key: &Key) -> Result<(), Stop> {
+    pub fn apply_losses(&mut self, key: &Key) -> Result<(), Stop> {
         self.lock_expired(key)?;
         if self.displace(key)? {
             self.evict(key)?;
@@ -61,7 +61,7 @@ impl Tx<'_> {
                     lock_id,
                     kind: LockKind::Expiry,
                     reason: Text::trusted("expired"),
-                    scope: Scope { location_id: None, batch_no: Some(place.1.clone()) },
+                    scope: Scope { location_id: None, batch_no: Some(place.batch_no.clone()) },
                     holdings: Vec::new(),
                     create_time: now,
                 })

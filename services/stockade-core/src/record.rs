@@ -14,14 +14,32 @@ use crate::{
 };
 
 /// The kinds of record, in the order in which a commit locks them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+#[serde(rename_all = "snake_case")]
 pub enum Kind {
+    #[default]
     Item,
     Reservation,
     Batch,
     Lock,
     Product,
     Transfer,
+}
+
+impl Kind {
+    /// Its name where it is stored, and in messages.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Item => "item",
+            Self::Reservation => "reservation",
+            Self::Batch => "batch",
+            Self::Lock => "lock",
+            Self::Product => "product",
+            Self::Transfer => "transfer",
+        }
+    }
 }
 
 /// Names a record. The parts that its kind does not use are empty.
@@ -59,12 +77,6 @@ impl Key {
 
     pub fn product(owner: &OwnerId, sku: &SkuId) -> Self {
         Self { sku_id: sku.clone(), ..Self::owned(Kind::Product, owner, &SmolStr::default()) }
-    }
-
-    /// An item, or the product if there is no warehouse: what the feed and the caches carry.
-    pub fn published(owner_id: OwnerId, warehouse_id: WarehouseId, sku_id: SkuId) -> Self {
-        let kind = if warehouse_id.is_empty() { Kind::Product } else { Kind::Item };
-        Self { kind, owner_id, warehouse_id, sku_id, id: SmolStr::default() }
     }
 
     pub fn reservation(owner: &OwnerId, id: &ReservationId) -> Self {
@@ -159,7 +171,9 @@ impl Record {
 
     /// About how much memory it takes, which is also about the length of its stored form.
     pub fn rough_bytes(&self) -> usize {
-        let at = |Place(location, batch): &Place| 100 + location.0.len() + batch.0.len();
+        let at = |Place { location_id: location, batch_no: batch }: &Place| {
+            100 + location.0.len() + batch.0.len()
+        };
         let of_lock = |lock: &Lock| {
             let places = lock.holdings.iter().map(|(place, _)| at(place));
             200 + lock.lock_id.0.len() + lock.reason.as_str().len() + places.sum::<usize>()

@@ -86,7 +86,7 @@ impl fmt::Display for Shortage {
 
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "location \"{}\", batch \"{}\"", self.0, self.1)
+        write!(f, "location \"{}\", batch \"{}\"", self.location_id, self.batch_no)
     }
 }
 

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use crate::{
     Change, Key, Label, LineId, LockId, Moment, OwnerId, Quantity, Record, Refusal, RequestId,
-    ReservationId, SkuId, Undecided, WarehouseId, World,
+    ReservationId, SkuId, Undecided, WarehouseId, WorkingSet,
     rules::{self, Rule},
     tx::{Stop, Tx},
 };
@@ -57,7 +57,10 @@ macro_rules! commands {
         impl Command {
             fn run(&self, tx: &mut Tx) -> Result<(), Stop> {
                 match self {
-                    $(Self::$name(command) => command.run(tx)),*
+                    $(Self::$name(command) => {
+                        tx.kind = rules::$name::KIND;
+                        command.run(tx)
+                    }),*
                 }
             }
         }
@@ -130,9 +133,13 @@ pub struct Decision {
     pub warehouse_id: WarehouseId,
 }
 
-/// Decides one request against `world`, which it leaves as it is.
-pub fn decide(world: &World, request: &Request, moment: Moment) -> Result<Decision, Undecided> {
-    let mut tx = Tx::new(world, &request.origin, moment);
+/// Decides one request against `working_set`, which it leaves as it is.
+pub fn decide(
+    working_set: &WorkingSet,
+    request: &Request,
+    moment: Moment,
+) -> Result<Decision, Undecided> {
+    let mut tx = Tx::new(working_set, &request.origin, moment);
     let settled = match request.command.run(&mut tx) {
         Ok(()) => tx.settle().map(|(reply, effects)| (Ok(reply), effects)),
         Err(Stop::RefusedAfterExpiry(refusal)) => {

@@ -43,13 +43,13 @@ pub enum ShortagePolicy {
 /// Which stock a line accepts.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Wish {
+pub struct Constraints {
     pub scope: Scope,
     #[serde(skip_serializing_if = "is_default")]
     pub min_shelf_life: Option<Duration>,
 }
 
-impl Wish {
+impl Constraints {
     pub(crate) fn accepts(&self, position: &Position, now: Time) -> bool {
         position.keeps_past(now + self.min_shelf_life.unwrap_or_default())
             && self.scope.matches(&position.place)
@@ -83,8 +83,8 @@ fn add_to(list: &mut Vec<Allocation>, position: &Position, quantity: Quantity) {
 pub struct Line {
     pub line_id: LineId,
     pub sku_id: SkuId,
-    #[serde(skip_serializing_if = "is_default")]
-    pub wish: Wish,
+    #[serde(rename = "wish", skip_serializing_if = "is_default")]
+    pub constraints: Constraints,
     #[serde(skip_serializing_if = "is_default")]
     pub released: Quantity,
     #[serde(skip_serializing_if = "is_default")]
@@ -147,7 +147,7 @@ impl Line {
 
 /// How readily a reservation's claim on a SKU gives way. Greater gives way first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Standing {
+pub enum HoldClass {
     /// It holds no stock of the SKU, and is listed only so that it can be found.
     Unallocated = 0,
     Firm = 1,
@@ -157,15 +157,26 @@ pub enum Standing {
 /// A reservation's place in the order of eviction. Greater is evicted first: those with a deadline,
 /// then the newest.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Rank(pub Standing, pub Time, pub ReservationId);
+pub struct Rank {
+    pub class: HoldClass,
+    pub create_time: Time,
+    pub reservation_id: ReservationId,
+}
+
+impl Rank {
+    /// A rank above every reservation of `class` that was created by `time`, and below all later ones.
+    pub fn just_above(class: HoldClass, time: Time) -> Self {
+        Self { class, create_time: Time(time.0 + 1), reservation_id: ReservationId::default() }
+    }
+}
 
 /// An entry of the index from a position to the active reservations that hold stock there.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Hold<'a> {
     pub sku_id: &'a SkuId,
-    /// Absent for [`Standing::Unallocated`].
+    /// Absent for [`HoldClass::Unallocated`].
     pub place: Option<&'a Place>,
-    pub standing: Standing,
+    pub class: HoldClass,
 }
 
 /// A claim by one business document on stock in one warehouse.
@@ -196,8 +207,12 @@ impl Reservation {
         self.is_active() && self.expire_time.is_some_and(|deadline| deadline <= now)
     }
 
-    pub fn standing(&self) -> Standing {
-        if self.expire_time.is_some() { Standing::Expiring } else { Standing::Firm }
+    pub fn hold_class(&self) -> HoldClass {
+        if self.expire_time.is_some() { HoldClass::Expiring } else { HoldClass::Firm }
+    }
+
+    pub(crate) fn rank(&self, reservation_id: ReservationId) -> Rank {
+        Rank { class: self.hold_class(), create_time: self.create_time, reservation_id }
     }
 
     /// The SKUs of which something is reserved or short.
@@ -210,14 +225,10 @@ impl Reservation {
         let mut holds = Vec::new();
         for Line { sku_id, allocations, .. } in self.lines.iter().filter(|_| self.is_active()) {
             if allocations.is_empty() {
-                holds.push(Hold { sku_id, place: None, standing: Standing::Unallocated });
+                holds.push(Hold { sku_id, place: None, class: HoldClass::Unallocated });
             }
-            let standing = self.standing();
-            holds.extend(allocations.iter().map(|a| Hold {
-                sku_id,
-                place: Some(&a.place),
-                standing,
-            }));
+            let class = self.hold_class();
+            holds.extend(allocations.iter().map(|a| Hold { sku_id, place: Some(&a.place), class }));
         }
         holds.sort_unstable();
         holds.dedup();

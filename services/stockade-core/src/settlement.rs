@@ -7,16 +7,16 @@ use crate::{
     Change, ChangeDetail, Counts, Effects, EventId, Item, Key, Kind, LockId, LockIndex, LockKind,
     Movement, Need, Position, Record, Reply, Reservation, ReservationId, limits,
     refusal::{check_total, refuse},
-    tx::{Stop, TORN, Tx},
+    tx::{INCONSISTENT, Stop, Tx},
 };
 
 impl Tx<'_> {
     pub fn settle(&mut self) -> Result<(Reply, Effects), Stop> {
         self.show_step()?;
-        // Facing facts edits no other item.
+        // Applying one item's losses edits no other item.
         let items = self.edited(Kind::Item);
         for key in &items {
-            self.face_facts(key)?;
+            self.apply_losses(key)?;
         }
         let named = self.settle_reservations(&items)?;
         let mut changes = Vec::with_capacity(items.len());
@@ -43,7 +43,7 @@ impl Tx<'_> {
         }
         for key in self.edited(Kind::Reservation) {
             let Reservation { warehouse_id, lines, .. } =
-                self.get::<Reservation>(&key)?.ok_or(TORN)?.clone();
+                self.get::<Reservation>(&key)?.ok_or(INCONSISTENT)?.clone();
             self.touch(&warehouse_id, lines.iter().map(|line| &line.sku_id))?;
         }
         Ok(())
@@ -93,7 +93,7 @@ impl Tx<'_> {
     ) -> Result<Change, Stop> {
         let before = self.before(&key)?.and_then(Record::item);
         let (origin, moment, kind, reason) =
-            (self.origin, self.moment, self.kind, self.reason.clone());
+            (self.origin, self.moment, self.kind.ok_or(INCONSISTENT)?, self.reason.clone());
         let item = self.edit::<Item>(&key)?;
         item.tidy();
         let (totals, sku) = (item.totals(), &key.sku_id);
@@ -110,7 +110,7 @@ impl Tx<'_> {
             refuse!(LimitExceeded, "SKU {sku} would have more than {} locks", limits::LOCKS);
         }
         if !item.adds_up() {
-            return Err(TORN);
+            return Err(INCONSISTENT);
         }
 
         // New items of one request get consecutive numbers, which keeps the ledger's index compact.

@@ -1,4 +1,4 @@
-//! One request's view of the world: what it reads, and its edits until they are settled.
+//! One request's view of the working set: what it reads, and its edits until they are settled.
 
 use std::{
     collections::{BTreeMap, btree_map::Entry},
@@ -7,7 +7,7 @@ use std::{
 
 use crate::{
     ChangeKind, Item, Key, LockId, Moment, Need, Origin, Record, Refusal, Reply, SkuId, Text,
-    Undecided, Version, WarehouseId, World, eviction::Work, record::Stored, refusal::refuse,
+    Undecided, Version, WarehouseId, WorkingSet, eviction::Work, record::Stored, refusal::refuse,
 };
 
 /// Why a rule ended early.
@@ -25,14 +25,15 @@ impl From<Refusal> for Stop {
     }
 }
 
-pub const TORN: Stop = Stop::Undecided(Undecided::Torn);
+pub const INCONSISTENT: Stop = Stop::Undecided(Undecided::Inconsistent);
 
 pub struct Tx<'a> {
-    pub world: &'a World,
+    pub working_set: &'a WorkingSet,
     pub origin: &'a Origin,
     pub moment: Moment,
     pub edits: BTreeMap<Key, Option<Record>>,
-    pub kind: ChangeKind,
+    /// Absent only for a rule that changes no item.
+    pub kind: Option<ChangeKind>,
     pub reason: Text,
     /// The record to show in the reply.
     pub subject: Option<Key>,
@@ -43,13 +44,13 @@ pub struct Tx<'a> {
 }
 
 impl<'a> Tx<'a> {
-    pub fn new(world: &'a World, origin: &'a Origin, moment: Moment) -> Self {
+    pub fn new(working_set: &'a WorkingSet, origin: &'a Origin, moment: Moment) -> Self {
         Self {
-            world,
+            working_set,
             origin,
             moment,
             edits: BTreeMap::new(),
-            kind: ChangeKind::default(),
+            kind: None,
             reason: Text::default(),
             subject: None,
             reply: Reply::default(),
@@ -63,11 +64,11 @@ impl<'a> Tx<'a> {
         Key::item(&self.origin.owner_id, warehouse, sku)
     }
 
-    /// Stops until all of `needs` are in the world. Asking together saves round trips.
+    /// Stops until all of `needs` are in the working set. Asking together saves round trips.
     pub fn require(&self, needs: impl IntoIterator<Item = Need>) -> Result<(), Stop> {
         let is_missing = |need: &Need| match need {
-            Need::Record(key) | Need::Vacancy(key) => !self.world.contains(key),
-            Need::Holders(key) => !self.world.holders.contains_key(key),
+            Need::Record(key) | Need::Vacancy(key) => !self.working_set.contains(key),
+            Need::Holders(key) => !self.working_set.holders.contains_key(key),
         };
         let missing: Vec<_> = needs.into_iter().filter(is_missing).collect();
         if missing.is_empty() { Ok(()) } else { Err(Stop::Undecided(Undecided::Needs(missing))) }
@@ -83,7 +84,7 @@ impl<'a> Tx<'a> {
 
     /// The record as it was before this request.
     pub fn before(&self, key: &Key) -> Result<Option<&'a Record>, Stop> {
-        match self.world.slots.get(key) {
+        match self.working_set.slots.get(key) {
             Some(slot) => Ok(slot.current.as_ref()),
             None => Err(Stop::Undecided(Undecided::Needs(vec![Need::Record(key.clone())]))),
         }
@@ -106,7 +107,9 @@ impl<'a> Tx<'a> {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => entry.insert(before.cloned()),
         };
-        T::of_mut(record.get_or_insert_with(|| T::default().wrap())).map(Arc::make_mut).ok_or(TORN)
+        T::of_mut(record.get_or_insert_with(|| T::default().wrap()))
+            .map(Arc::make_mut)
+            .ok_or(INCONSISTENT)
     }
 
     pub fn put(&mut self, key: Key, record: impl Stored) {

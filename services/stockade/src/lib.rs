@@ -1,19 +1,21 @@
 //! Stockade, an inventory authority for warehouses.
 //!
-//! Imports point down this list: `cli`, `server`, `app`, `grpc`, then `authority` beside `sync` and
-//! `display`, then `cache`, `feed`, `store` and `wire`. Nothing flows from a cache into a decision:
-//! `authority` imports none of `display`, `sync`, `cache` and `feed`.
+//! `layering.rs` lists these modules from the top down, and tests that imports point only that way.
 
 mod access;
+mod admin;
 mod app;
 mod authority;
 pub mod cache;
-pub mod cli;
+pub mod commands;
+mod context;
 mod crypto;
+mod delivery;
 pub mod dev;
 mod display;
 mod feed;
 mod grpc;
+mod housekeeping;
 #[cfg(test)]
 mod layering;
 mod metrics;
@@ -21,7 +23,6 @@ mod periodic;
 mod server;
 mod settings;
 mod store;
-mod sync;
 mod telemetry;
 mod trouble;
 mod wire;

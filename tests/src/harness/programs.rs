@@ -68,7 +68,12 @@ fn remove_env(command: &mut process::Command, prefixes: &[&str]) {
 
 /// A `stockade` command that inherits none of the developer's own settings.
 pub fn stockade() -> Command {
-    let mut command = Command::new(stockade_bin());
+    stockade_at(stockade_bin())
+}
+
+/// The same, of any build.
+pub(super) fn stockade_at(program: &Path) -> Command {
+    let mut command = Command::new(program);
     remove_env(command.as_std_mut(), &["STOCKADE_", "OTEL_", "PG", "RUST_LOG"]);
     command.stdin(Stdio::null());
     command

@@ -1,6 +1,6 @@
 //! One `stockade serve` process.
 
-use std::{net::SocketAddr, ops::Deref, process::ExitStatus, sync::Arc};
+use std::{net::SocketAddr, ops::Deref, path::PathBuf, process::ExitStatus, sync::Arc};
 
 use nix::sys::signal::Signal;
 use parking_lot::Mutex;
@@ -8,7 +8,9 @@ use stockade::dev::{Process, TempFolder};
 use tokio::process::Command;
 use tonic::transport::ClientTlsConfig;
 
-use super::{Client, Metrics, Port, Ran, Server, http_get, run, stockade, temp_folder};
+use super::{
+    Client, Metrics, Port, Ran, Server, http_get, programs::stockade_at, run, stockade, temp_folder,
+};
 
 /// Environment variables; a later one replaces an earlier one, and an empty value unsets it.
 pub(super) type Env = Vec<(String, String)>;
@@ -33,6 +35,7 @@ struct Inner {
 
 struct Launch {
     name: String,
+    program: PathBuf,
     env: Mutex<Env>,
     grpc: Port,
     http: Port,
@@ -41,7 +44,7 @@ struct Launch {
 
 impl Launch {
     fn spawn(&self) -> Process {
-        let mut command = stockade();
+        let mut command = stockade_at(&self.program);
         command
             .arg("serve")
             .env("STOCKADE_REPLICA_NAME", &self.name)
@@ -70,9 +73,15 @@ impl Launch {
 }
 
 impl Replica {
-    pub(super) fn spawn(name: String, env: Env, credentials: Credentials) -> Self {
+    pub(super) fn spawn(
+        name: String,
+        program: PathBuf,
+        env: Env,
+        credentials: Credentials,
+    ) -> Self {
         let (grpc, http) = (Port::reserve(), Port::reserve());
-        let launch = Launch { name, env: Mutex::new(env), grpc, http, folder: temp_folder() };
+        let launch =
+            Launch { name, program, env: Mutex::new(env), grpc, http, folder: temp_folder() };
         let (server, client) = (Server::new(launch.spawn()), launch.connect(&credentials));
         Self(Arc::new(Inner { server, client, credentials, launch }))
     }

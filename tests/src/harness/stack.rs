@@ -1,14 +1,15 @@
 //! A whole deployment: a migrated PostgreSQL, a Redis, perhaps a standby, and replicas.
 
-use std::sync::Arc;
+use std::{path::PathBuf, sync::Arc};
 
 use parking_lot::Mutex;
 use tonic::transport::ClientTlsConfig;
 
 use super::{
     Postgres, Redis, Replica, eventually_eq,
+    programs::stockade_at,
     replica::{Credentials, Env},
-    run, stockade,
+    run, stockade_bin,
 };
 
 /// Describes a [`Stack`]. The default is one replica with Redis.
@@ -20,6 +21,8 @@ pub struct StackBuilder {
     standby: bool,
     synchronous_standby: bool,
     fake_clock: bool,
+    program: Option<PathBuf>,
+    dump: Option<PathBuf>,
     postgres_settings: Vec<String>,
     redis_settings: Vec<String>,
     env: Env,
@@ -50,6 +53,16 @@ impl StackBuilder {
     /// Runs PostgreSQL under libfaketime, for [`Postgres::step_clock`].
     pub fn with_fake_clock(self) -> Self {
         Self { fake_clock: true, ..self }
+    }
+
+    /// Migrates and serves with another build of `stockade`, until [`Stack::upgrade`].
+    pub fn program(self, program: PathBuf) -> Self {
+        Self { program: Some(program), ..self }
+    }
+
+    /// Loads a dump in plain SQL before it migrates.
+    pub fn dump(self, dump: PathBuf) -> Self {
+        Self { dump: Some(dump), ..self }
     }
 
     /// A `name=value` setting of PostgreSQL.
@@ -91,7 +104,13 @@ impl StackBuilder {
             Postgres::start(&settings).await
         });
         let mut env = vec![("STOCKADE_DATABASE_URL".to_owned(), postgres.url())];
-        run(stockade().arg("migrate").envs(env.clone())).await.success();
+        if let Some(dump) = &self.dump {
+            let mut psql = tokio::process::Command::new(postgres.program("psql"));
+            psql.args(["--set=ON_ERROR_STOP=1", "--dbname", &postgres.url(), "--file"]).arg(dump);
+            run(&mut psql).await.success();
+        }
+        let program = self.program.unwrap_or_else(|| stockade_bin().into());
+        run(stockade_at(&program).arg("migrate").envs(env.clone())).await.success();
 
         let redis = if self.redis {
             Some(Redis::start(&borrowed(&self.redis_settings)).await)
@@ -110,9 +129,16 @@ impl StackBuilder {
         env.extend(for_reads.map(|standby| ("STOCKADE_STANDBY_URL".into(), standby.url())));
         env.extend(self.env);
 
-        let credentials = self.credentials;
-        let stack =
-            Stack { replicas: Mutex::default(), redis, standby, postgres, env, credentials };
+        let (program, credentials) = (Mutex::new(program), self.credentials);
+        let stack = Stack {
+            replicas: Mutex::default(),
+            redis,
+            standby,
+            postgres,
+            program,
+            env,
+            credentials,
+        };
         let starting: Vec<_> = (0..self.replicas).map(|_| stack.spawn_replica(&[])).collect();
         for replica in starting {
             replica.ready().await;
@@ -131,6 +157,8 @@ pub struct Stack {
     redis: Option<Redis>,
     standby: Option<Postgres>,
     postgres: Arc<Postgres>,
+    /// What new replicas run.
+    program: Mutex<PathBuf>,
     env: Env,
     credentials: Credentials,
 }
@@ -143,6 +171,8 @@ impl Stack {
             standby: false,
             synchronous_standby: false,
             fake_clock: false,
+            program: None,
+            dump: None,
             postgres_settings: Vec::new(),
             redis_settings: Vec::new(),
             env: Env::new(),
@@ -181,6 +211,13 @@ impl Stack {
         self.replicas.lock().clone()
     }
 
+    /// Migrates with this checkout's build, which replicas that are added from now on run.
+    pub async fn upgrade(&self) {
+        *self.program.lock() = stockade_bin().into();
+        let mut migrate = stockade_at(stockade_bin());
+        run(migrate.args(["migrate", "--database-url", &self.postgres.url()])).await.success();
+    }
+
     /// Starts another replica and waits until it is ready. `env` overrides the stack's, as in
     /// `("STOCKADE_DATABASE_URL", &stack.postgres().url_via(&proxy))`; an empty value unsets.
     pub async fn add_replica(&self, env: &[(&str, &str)]) -> Replica {
@@ -195,7 +232,8 @@ impl Stack {
         let env = self.env.iter().cloned().chain(own).collect();
         let mut replicas = self.replicas.lock();
         let name = format!("replica-{}", replicas.len());
-        let replica = Replica::spawn(name, env, self.credentials.clone());
+        let replica =
+            Replica::spawn(name, self.program.lock().clone(), env, self.credentials.clone());
         replicas.push(replica.clone());
         replica
     }

@@ -4,8 +4,8 @@
 use std::{fmt::Display, time::Duration};
 
 use crate::{
-    BatchNo, LocationId, Place, ProductFields, Quantity, Scope, ShortagePolicy, SkuId, Text, Time,
-    WarehouseId, Wish,
+    BatchNo, Constraints, LocationId, Place, ProductFields, Quantity, Scope, ShortagePolicy, SkuId,
+    Text, Time, WarehouseId,
     rules::{
         Adjust, AdjustLine, Amend, At, Authorize, Claim, Commit, CommitLine, Confirm, Count,
         CountLine, DispatchLine, DispatchTransfer, Extend, LockStock, Move, MoveLine, Portion,
@@ -48,7 +48,7 @@ fn scope(text: &str) -> (SkuId, Scope) {
 
 pub fn at(text: &str) -> At {
     let (sku_id, Scope { location_id, batch_no }) = scope(text);
-    At { sku_id, place: Place(location_id.unwrap_or_default(), batch_no.unwrap_or_default()) }
+    At { sku_id, place: Place::new(location_id.unwrap_or_default(), batch_no.unwrap_or_default()) }
 }
 
 pub fn target(reservation: &str) -> Target {
@@ -83,8 +83,14 @@ pub fn quarantine(position: &str, quantity: u32, lock: &str) -> Receive {
 
 fn requested(index: usize, wanted: &str, quantity: impl Display) -> RequestedLine {
     let (sku_id, scope) = scope(wanted);
-    let (line_id, wish) = (line_number(index), Wish { scope, min_shelf_life: None });
-    RequestedLine { line_id, sku_id, quantity: amount(quantity), wish, expected_version: None }
+    let (line_id, constraints) = (line_number(index), Constraints { scope, min_shelf_life: None });
+    RequestedLine {
+        line_id,
+        sku_id,
+        quantity: amount(quantity),
+        constraints,
+        expected_version: None,
+    }
 }
 
 pub fn reserve(reservation: &str, lines: &[(&str, impl Display)]) -> Authorize {

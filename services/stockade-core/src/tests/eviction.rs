@@ -176,7 +176,7 @@ fn an_order_that_eviction_has_not_reached_ships_nothing_recalled() {
     let mut store = recalled_under_thousands(1);
     let (_, shipped) = store.run(commit("firm-0-0")).result.unwrap().subject.unwrap();
     let from = &shipped.reservation().unwrap().lines[0].committed_from;
-    assert_eq!(from[0].place, Place(id("other"), id("good")));
+    assert_eq!(from[0].place, Place::new(id("other"), id("good")));
     let next = store.run(commit("firm-0-1"));
     assert_eq!(next.result.unwrap_err().reason, Reason::ReservationShort);
 }

@@ -7,8 +7,8 @@ use super::{
     store::{Store, items, reservations},
 };
 use crate::{
-    Command, Line, LineId, LockId, Place, ProductFields, Quantity, ReservationId, Scope,
-    ShortagePolicy, SkuId, Text, Time, TransferId, Version, WarehouseId, Wish,
+    Command, Constraints, Line, LineId, LockId, Place, ProductFields, Quantity, ReservationId,
+    Scope, ShortagePolicy, SkuId, Text, Time, TransferId, Version, WarehouseId,
     rules::{
         Adjust, AdjustLine, Amend, At, Authorize, Claim, Commit, CommitLine, Confirm, Count,
         CountLine, DeleteProduct, DispatchLine, DispatchTransfer, Expire, Extend, LockStock, Move,
@@ -77,7 +77,7 @@ impl Generator<'_> {
     }
 
     fn any_position(&mut self) -> At {
-        let place = Place(self.word(&["", "A", "B"]), self.word(&["", "", "p", "q"]));
+        let place = Place::new(self.word(&["", "A", "B"]), self.word(&["", "", "p", "q"]));
         At { sku_id: self.sku(), place }
     }
 
@@ -90,7 +90,7 @@ impl Generator<'_> {
         self.aim(stocked).unwrap_or_else(|| self.any_position())
     }
 
-    fn scope(&mut self, Place(location, batch): Place) -> Scope {
+    fn scope(&mut self, Place { location_id: location, batch_no: batch }: Place) -> Scope {
         Scope { location_id: self.maybe(3, |_| location), batch_no: self.maybe(3, |_| batch) }
     }
 
@@ -134,10 +134,12 @@ impl Generator<'_> {
     }
 
     fn requested(&mut self, line_id: LineId, At { sku_id, place }: At) -> RequestedLine {
-        let wish =
-            Wish { scope: self.scope(place), min_shelf_life: self.maybe(8, |_| seconds(40)) };
+        let constraints = Constraints {
+            scope: self.scope(place),
+            min_shelf_life: self.maybe(8, |_| seconds(40)),
+        };
         let (quantity, expected_version) = (self.quantity(), self.version());
-        RequestedLine { line_id, sku_id, quantity, wish, expected_version }
+        RequestedLine { line_id, sku_id, quantity, constraints, expected_version }
     }
 
     fn authorize(&mut self) -> Authorize {
@@ -210,9 +212,9 @@ impl Generator<'_> {
             let (from, claim) = (at.clone(), claim.clone());
             let locks = items(&g.store.records).flat_map(|(_, item)| &item.locks);
             let locked = locks.filter_map(|lock| lock.scope.location_id.clone());
-            let to = g.aim(locked.filter(|location| *location != from.place.0));
-            at.place.0 = to.unwrap_or_else(|| g.any_position().place.0);
-            MoveLine { at: from, to_location_id: at.place.0.clone(), quantity, claim }
+            let to = g.aim(locked.filter(|location| *location != from.place.location_id));
+            at.place.location_id = to.unwrap_or_else(|| g.any_position().place.location_id);
+            MoveLine { at: from, to_location_id: at.place.location_id.clone(), quantity, claim }
         });
         Move { warehouse_id: self.warehouse.clone(), lines }
     }
@@ -308,7 +310,7 @@ impl Generator<'_> {
         let lines = self.several(|g| {
             let mut at = g.any_position();
             if let Some(line) = g.aim(transfer.lines.iter()) {
-                (at.sku_id, at.place.1) = (line.sku_id.clone(), line.batch_no.clone());
+                (at.sku_id, at.place.batch_no) = (line.sku_id.clone(), line.batch_no.clone());
             }
             ReceiveTransferLine { at, quantity: g.quantity(), lock_id: g.maybe(6, Self::new_lock) }
         });

@@ -51,7 +51,7 @@ fn quantities_add_up(records: &Records) {
                 "{position:?}"
             );
             assert!(reserved + locked <= on_hand, "oversold: {position:?}");
-            let expiry = expiries.entry(&position.place.1).or_insert(position.expire_time);
+            let expiry = expiries.entry(&position.place.batch_no).or_insert(position.expire_time);
             assert_eq!(*expiry, position.expire_time, "a batch has one expiry");
         }
     }
@@ -250,7 +250,8 @@ impl Step<'_> {
             assert!(old.is_active(), "a closed reservation never changes");
             assert!(old.expire_time.is_some() || new.expire_time.is_none(), "a deadline appeared");
             for (old_line, new_line) in old.lines.iter().zip(&new.lines) {
-                let is_reranked = old.standing() != new.standing() && old_line.reserved() > ZERO;
+                let is_reranked =
+                    old.hold_class() != new.hold_class() && old_line.reserved() > ZERO;
                 if is_reranked || old_line.allocations != new_line.allocations {
                     let item = Key::item(&key.owner_id, &new.warehouse_id, &new_line.sku_id);
                     let change = self.decision.effects.changes.iter().find(|c| c.key == item);

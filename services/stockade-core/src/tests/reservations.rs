@@ -42,7 +42,7 @@ stories! {
         => "ok", "X/B 2/1/0, X/a 2/0/0, a 1/0/0/0";
     shelf_life_skips_a_batch_that_expires_too_soon: [
         perishable("X//soon", 2, 50), perishable("X//late", 2, 900),
-        reserve("a", &[("X", 1)]).with(|r| r.lines[0].wish.min_shelf_life = Some(seconds(60))),
+        reserve("a", &[("X", 1)]).with(|r| r.lines[0].constraints.min_shelf_life = Some(seconds(60))),
     ] => "ok", "X//late 2/1/0, X//soon 2/0/0, a 1/0/0/0";
     an_expired_batch_is_never_granted_even_before_the_sweep: [
         perishable("X//old", 5, 50), receive("X//good", 5), Wait(50), reserve("a", &[("X", 6)]),

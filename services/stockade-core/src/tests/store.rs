@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use super::{commands::OWNER, invariants};
 use crate::{
     Command, Decision, Holders, HoldersKey, Item, Key, Kind, Moment, Need, Origin, OwnerId, Rank,
-    Record, Request, RequestId, Reservation, ReservationId, Time, Undecided, World, decide,
+    Record, Request, RequestId, Reservation, Time, Undecided, WorkingSet, decide,
 };
 
 pub type Records = BTreeMap<Key, Record>;
@@ -66,24 +66,26 @@ impl Store {
         decision
     }
 
-    /// Decides requests in one world, and stores nothing until the last is decided.
+    /// Decides requests in one working set, and stores nothing until the last is decided.
     pub fn run_group(&mut self, group: &[(Request, Moment)]) -> Vec<Decision> {
         self.reads = Reads::default();
-        let mut world = World::default();
-        world.eviction_bytes = self.eviction_bytes.unwrap_or(world.eviction_bytes);
+        let mut working_set = WorkingSet::default();
+        working_set.eviction_bytes = self.eviction_bytes.unwrap_or(working_set.eviction_bytes);
         let mut decisions = Vec::new();
         for (request, moment) in group {
             let decision = loop {
-                match decide(&world, request, *moment) {
+                match decide(&working_set, request, *moment) {
                     Ok(decision) => break decision,
-                    Err(Undecided::Needs(needs)) => self.supply(&mut world, needs),
-                    Err(Undecided::Torn) => panic!("torn on a consistent world: {request:?}"),
+                    Err(Undecided::Needs(needs)) => self.supply(&mut working_set, needs),
+                    Err(Undecided::Inconsistent) => {
+                        panic!("torn on a consistent working set: {request:?}")
+                    }
                 }
             };
-            world.apply(decision.effects.records.iter().cloned());
+            working_set.apply(decision.effects.records.iter().cloned());
             decisions.push(decision);
         }
-        for (key, slot) in world.slots().filter(|(_, slot)| slot.is_changed) {
+        for (key, slot) in working_set.slots().filter(|(_, slot)| slot.is_changed) {
             match &slot.current {
                 Some(record) => self.records.insert(key.clone(), record.clone()),
                 None => self.records.remove(key),
@@ -92,25 +94,25 @@ impl Store {
         decisions
     }
 
-    fn supply(&mut self, world: &mut World, needs: Vec<Need>) {
+    fn supply(&mut self, working_set: &mut WorkingSet, needs: Vec<Need>) {
         self.reads.round_trips += 1;
-        let known = |world: &World| world.slots.len() + world.holders.len();
-        let known_before = known(world);
+        let known = |working_set: &WorkingSet| working_set.slots.len() + working_set.holders.len();
+        let known_before = known(working_set);
         for need in needs {
             match need {
                 Need::Record(key) | Need::Vacancy(key) => {
-                    let is_new = key.kind == Kind::Reservation && !world.contains(&key);
+                    let is_new = key.kind == Kind::Reservation && !working_set.contains(&key);
                     self.reads.reservations += usize::from(is_new);
                     let record = self.records.get(&key).cloned();
-                    world.supply(key, record);
+                    working_set.supply(key, record);
                 }
                 Need::Holders(key) => {
                     let holders = self.holders(&key);
-                    world.supply_holders(*key, holders);
+                    working_set.supply_holders(*key, holders);
                 }
             }
         }
-        assert!(known(world) > known_before, "a rule asked only for what it already had");
+        assert!(known(working_set) > known_before, "a rule asked only for what it already had");
     }
 
     fn holders(&self, HoldersKey { item, place, limit }: &HoldersKey) -> Holders {
@@ -121,9 +123,7 @@ impl Store {
                 ranks.extend(
                     holds
                         .filter(|hold| *hold.sku_id == item.sku_id && hold.place == Some(place))
-                        .map(|hold| {
-                            Rank(hold.standing, reservation.create_time, key.reservation_id())
-                        }),
+                        .map(|_| reservation.rank(key.reservation_id())),
                 );
             }
         }
@@ -132,12 +132,11 @@ impl Store {
         let limit = *limit as usize;
         let left_out =
             (ranks.len() > limit).then(|| ranks.drain(limit - 1..ranks.len() - 1).next());
-        let above =
-            |Rank(standing, time, _)| Rank(standing, Time(time.0 + 1), ReservationId::default());
+        let above = |rank: Rank| Rank::just_above(rank.class, rank.create_time);
         Holders {
-            first: ranks.first().map(|Rank(standing, time, _)| (*standing, *time)),
+            first: ranks.first().map(|rank| (rank.class, rank.create_time)),
             cut_at: left_out.flatten().map(above),
-            reservation_ids: ranks.into_iter().map(|Rank(.., id)| id).collect(),
+            reservation_ids: ranks.into_iter().map(|rank| rank.reservation_id).collect(),
         }
     }
 }

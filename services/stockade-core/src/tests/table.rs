@@ -64,7 +64,8 @@ fn describe(records: &Records) -> String {
             format!("{}:{}", key.warehouse_id, key.sku_id)
         };
         for position in &item.positions {
-            let (Place(location, batch), counts) = (&position.place, position.counts);
+            let (Place { location_id: location, batch_no: batch }, counts) =
+                (&position.place, position.counts);
             let at = format!("{name}/{location}/{batch}");
             let at = at.trim_end_matches('/');
             parts.push(format!("{at} {}/{}/{}", counts.on_hand, counts.reserved, counts.locked));

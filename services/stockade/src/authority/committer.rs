@@ -1,7 +1,8 @@
-//! A committer: takes whatever is waiting, with no timer, and sees it through to an answer.
+//! A committer: takes the jobs that are waiting, with no timer, and works until each has an answer.
 //!
-//! It starts on trust, with one round trip a group. After a conflict it reads before it assumes and
-//! locks before it decides, for as long as the contention lasts.
+//! By default it is optimistic, and a group costs one round trip: items come from the write cache, and
+//! ids are assumed to be new. The commit checks both. After a conflict, its lane takes [`Precautions`]
+//! for as long as they keep proving necessary.
 
 use std::{
     collections::BTreeMap,
@@ -12,237 +13,267 @@ use std::{
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::{
-    Answered, Job, Shared,
-    aside::Aside,
-    group::{Group, Trust},
+    group::{Assumptions, Group},
+    job::{Answered, Job},
     lane::{Lane, Turn},
+    parked::{Parked, Until},
     queue::Queue,
-    verdict::Verdict,
+    resolution::Resolution,
+    retry::{self, Next, Precautions, Situation},
+    shared::Shared,
 };
 use crate::{
-    store::{Error, Lease, Result},
+    store::{Connection, Error, Result},
     trouble::Trouble,
     wire::Failure,
 };
 
 const MOST_JOBS: usize = 512;
-/// A group takes no further job once its requests are this large, so that it commits promptly.
+/// A group takes no further job once their sizes add up to this, so that it commits promptly.
 const MOST_BYTES: usize = 128 << 10;
 /// A smaller group is quick to decide, so it goes on growing while the one before is being written.
 const WORTH_DECIDING_EARLY: usize = 96;
-/// How long each group of an import stands back while orders are being committed.
-const IMPORT_PAUSE: Duration = Duration::from_millis(50);
-/// A group that conflicts this often in a row is split, so that one job cannot hold up the rest.
-const MOST_CONFLICTS: u32 = 10;
+/// How long each background group waits first, while other writes are being committed.
+const BACKGROUND_PAUSE: Duration = Duration::from_millis(50);
 /// Records that contradict each other this often are wrong, not just read at different times.
-const MOST_TEARS: u8 = 8;
+const MOST_INCONSISTENT_READS: u8 = 8;
 
 pub struct Committer {
     shared: Arc<Shared>,
     lane: Arc<Lane>,
-    /// Jobs that make up the next group.
+    /// Jobs that have left the queue and need another attempt. They make up the next group.
     carried: Vec<Job>,
-    aside: Aside,
+    parked: Parked,
+}
+
+/// An attempt that wrote nothing, or is not known to have.
+struct Failed {
+    error: Error,
+    /// See [`Situation::has_found_locked_rows`].
+    has_found_locked_rows: bool,
 }
 
 impl Committer {
     pub fn new(shared: Arc<Shared>, lane: Arc<Lane>) -> Self {
-        Self { shared, lane, carried: Vec::new(), aside: Aside::default() }
+        Self { shared, lane, carried: Vec::new(), parked: Parked::default() }
     }
 
     pub async fn run(mut self) {
         let lane = self.lane.clone();
         loop {
             let (jobs, turn) = self.next_group(&lane).await;
-            if self.lane.is_for_imports {
+            if lane.is_background {
                 if self.shared.busy_count.load(Relaxed) > 0 {
-                    sleep(IMPORT_PAUSE).await;
+                    sleep(BACKGROUND_PAUSE).await;
                 }
-                self.see_through(jobs, turn).await;
+                self.process(jobs, turn).await;
             } else {
                 self.shared.busy_count.fetch_add(1, Relaxed);
-                self.see_through(jobs, turn).await;
+                self.process(jobs, turn).await;
                 self.shared.busy_count.fetch_sub(1, Relaxed);
             }
         }
     }
 
+    /// Waits for jobs: those that are carried over or no longer parked, or else those in the queue.
     async fn next_group<'l>(&mut self, lane: &'l Lane) -> (Vec<Job>, Turn<'l>) {
         let (first, mut turn) = loop {
-            if self.aside.next_look().is_some_and(|time| time <= Instant::now()) {
-                self.carried.extend(self.aside.take_freed(&self.shared.store.writes).await);
+            if self.parked.next_check().is_some_and(|time| time <= Instant::now()) {
+                self.carried.extend(self.parked.take_ready(&self.shared.store.writes).await);
             }
             if !self.carried.is_empty() {
                 let jobs = self.carried.drain(..self.carried.len().min(MOST_JOBS));
-                return (jobs.collect(), lane.later_turn().await);
+                return (jobs.collect(), lane.exclusive_turn().await);
             }
-            let Some(time) = self.aside.next_look() else { break lane.next().await };
+            let Some(time) = self.parked.next_check() else { break lane.next().await };
             if let Ok(next) = timeout_at(time, lane.next()).await {
                 break next;
             }
         };
-        let is_wary = turn.is_careful() || turn.is_locking();
+        // Under a precaution, deciding has to wait for the group before anyway.
+        let cannot_start_early = turn.precautions() != Precautions::default();
         let (mut bytes, mut jobs) = (first.submission.size, vec![first]);
-        while jobs.len() < MOST_JOBS
-            && bytes < MOST_BYTES
-            && let Some(job) = turn.another_job(is_wary || jobs.len() < WORTH_DECIDING_EARLY).await
-        {
+        while jobs.len() < MOST_JOBS && bytes < MOST_BYTES {
+            let may_wait = cannot_start_early || jobs.len() < WORTH_DECIDING_EARLY;
+            let Some(job) = turn.another_job(may_wait).await else { break };
             bytes += job.submission.size;
             jobs.push(job);
         }
         (jobs, turn)
     }
 
-    /// Tries until every job is answered, carried over or set aside. Contention alone fails none.
-    async fn see_through(&mut self, mut jobs: Vec<Job>, turn: Turn<'_>) {
-        let lane = self.lane.clone();
-        // Jobs that have stalled a group before go last, and on their own.
-        let suspects = jobs.extract_if(.., |job| job.has_stalled).collect();
-        let (mut parts, mut first_turn) = (vec![suspects, jobs], Some(turn));
-        let (mut has_lost_connection, mut conflicts) = (false, 0);
-        while let Some(mut jobs) = parts.pop() {
+    /// Makes attempts until every job is answered, carried over or parked.
+    async fn process(&mut self, mut jobs: Vec<Job>, turn: Turn<'_>) {
+        let (lane, store) = (self.lane.clone(), self.shared.store.clone());
+        let stalled = jobs.extract_if(.., |job| job.has_stalled).collect();
+        // A stack of the groups that are left to try. Jobs that have stalled before go last.
+        let (mut groups, mut first_turn) = (vec![stalled, jobs], Some(turn));
+        let (mut has_reconnected, mut failures) = (false, 0);
+        while let Some(mut jobs) = groups.pop() {
             jobs.retain(|job| !job.reply.is_closed());
             if jobs.is_empty() {
                 continue;
             }
             let turn = match first_turn.take() {
                 Some(turn) => turn,
-                None => lane.later_turn().await,
+                None => lane.exclusive_turn().await,
             };
-            let (error, is_explained) = match self.attempt(&mut jobs, turn).await {
-                Ok(verdicts) => {
-                    self.answer(jobs, verdicts);
-                    conflicts = 0;
+            let Failed { error, has_found_locked_rows } = match self.attempt(&mut jobs, turn).await
+            {
+                Ok(resolutions) => {
+                    self.resolve(jobs, resolutions);
+                    failures = 0;
                     continue;
                 }
                 Err(failed) => failed,
             };
-            let count = |kind| self.shared.metrics.conflicts.with_label_values(&[kind]).inc();
-            conflicts += 1;
-            match error {
-                Error::Stale if conflicts < MOST_CONFLICTS => count("stale"),
-                Error::Taken if conflicts < MOST_CONFLICTS => count("taken"),
-                Error::Blocked if is_explained => count("blocked"),
-                // The commit may have gone through. Its requests' unique key will tell.
-                Error::Unavailable(_) if !has_lost_connection => has_lost_connection = true,
-                Error::Unavailable(_) | Error::Busy => {
-                    if let Error::Unavailable(cause) = &error {
-                        self.shared.store.troubles.raise(Trouble::WritesFailing, cause);
-                    }
-                    fail(jobs.into_iter().chain(parts.drain(..).flatten()), &error.into());
-                    return;
-                }
-                Error::Blocked | Error::Stale | Error::Taken
-                    if jobs.len() == 1 || jobs[0].has_stalled =>
-                {
-                    count("blocked");
+            failures += 1;
+            let situation = Situation {
+                job_count: jobs.len(),
+                failures,
+                has_reconnected,
+                has_found_locked_rows,
+                has_stalled: jobs[0].has_stalled,
+                is_standby_lost: store.troubles.holds(Trouble::StandbyLost),
+            };
+            let next = retry::next(&error, situation);
+            self.count_conflict(&error, next);
+            match next {
+                Next::Retry => {}
+                Next::Reconnect => has_reconnected = true,
+                Next::Split => groups.push(jobs.split_off(jobs.len() / 2)),
+                Next::Park => {
                     for job in jobs.drain(..) {
-                        self.aside.put(Job { has_stalled: true, ..job }, true);
+                        self.parked.park(Job { has_stalled: true, ..job }, Until::Later);
                     }
                 }
-                _ if jobs.len() == 1 => fail(jobs.drain(..), &error.into()),
-                // Some job is at fault, and halving finds it.
-                _ => parts.push(jobs.split_off(jobs.len() / 2)),
+                Next::Fail => fail(jobs.drain(..), &error.into()),
+                Next::FailAll => {
+                    let failure = self.report_outage(error);
+                    return fail(jobs.into_iter().chain(groups.into_iter().flatten()), &failure);
+                }
             }
-            parts.push(jobs);
+            groups.push(jobs);
         }
     }
 
-    /// On failure, also says whether the rows that blocked it have been found.
+    fn count_conflict(&self, error: &Error, next: Next) {
+        let kind = match (error, next) {
+            (Error::Stale, Next::Retry) => "stale",
+            (Error::Taken, Next::Retry) => "taken",
+            (_, Next::Retry | Next::Park) => "blocked",
+            _ => return,
+        };
+        self.shared.metrics.conflicts.with_label_values(&[kind]).inc();
+    }
+
+    /// Tells the operator that writes are failing, and returns what to tell the callers.
+    fn report_outage(&self, error: Error) -> Failure {
+        let cause = match error {
+            Error::Unavailable(cause) => cause,
+            Error::Blocked => "no synchronous standby confirms commits".into(),
+            _ => return error.into(),
+        };
+        self.shared.store.troubles.raise(Trouble::WritesFailing, &cause);
+        Error::Unavailable(cause).into()
+    }
+
+    /// Decides the jobs and commits them, once. It returns a resolution for each of `jobs`, which may
+    /// have grown by then.
     async fn attempt(
         &mut self,
         jobs: &mut Vec<Job>,
         mut turn: Turn<'_>,
-    ) -> Result<Vec<Verdict>, (Error, bool)> {
-        let (shared, lane) = (&*self.shared, &*self.lane);
-        let (is_careful, is_locking) = (turn.is_careful(), turn.is_locking());
-        if is_careful || is_locking {
-            turn.wait().await;
+    ) -> Result<Vec<Resolution>, Failed> {
+        let precautions = turn.precautions();
+        if precautions != Precautions::default() {
+            // What is read from the database must include what the group before is writing.
+            turn.wait_for_earlier().await;
         }
-        let mut lease = shared.store.writes.lease().await.map_err(|error| (error, false))?;
-        let mut group = Group::new(shared, &self.aside, jobs);
-
+        let connection = self.shared.store.writes.get().await;
+        let mut connection =
+            connection.map_err(|error| Failed { error, has_found_locked_rows: false })?;
+        let mut group = Group::new(&self.shared, &self.parked, jobs);
         let result = async {
-            if is_careful {
-                group.recall(&mut lease).await?;
-            }
-            if is_locking {
-                // Rules find their keys as they go, and locks must be taken in key order. So a
-                // rehearsal without locks finds the keys first.
-                group.decide(&mut lease, &mut turn, Trust::FULL).await?;
-                if group.lock(&mut lease).await? {
-                    lane.locking.confirm();
-                }
-            }
-            // A recent item may be one that another lane, which an import cannot wait for, is still writing.
-            let recent = !is_locking && !lane.is_for_imports;
-            group.decide(&mut lease, &mut turn, Trust { recent, vacancies: !is_careful }).await?;
-            // What came during the wait for the locks would otherwise wait for them all over again.
-            if let Some(queue) = turn.queue().filter(|_| is_locking && !is_careful) {
-                top_up(&mut group, queue);
-            }
-            self.commit(&mut group, &mut lease, turn).await
+            self.decide(&mut group, &mut connection, &mut turn, precautions).await?;
+            self.commit(&mut group, &mut connection, turn).await
         }
         .await;
 
-        if group.met_occupant {
-            lane.careful.confirm();
+        if group.has_found_used_id {
+            self.lane.keep(Precautions { check_ids: true, lock_first: false });
         }
-        let Err(mut error) = result else { return Ok(group.verdicts) };
-        // The locks are then those of commits that wait for the standby, and will not be freed soon.
-        if matches!(error, Error::Blocked) && shared.store.troubles.holds(Trouble::StandbyLost) {
-            error = Error::Unavailable("no synchronous standby confirms commits".into());
-        }
-        group.forget();
-        let mut suspects = Vec::new();
-        match error {
-            Error::Stale => {
-                lane.careful.suspect();
-                lane.locking.suspect();
-            }
-            Error::Taken | Error::Unavailable(_) => lane.careful.suspect(),
-            Error::Blocked => suspects = group.locked_keys(),
-            _ => {}
-        }
+        let Err(error) = result else { return Ok(group.resolutions) };
+        group.evict_from_write_cache();
+        self.lane.try_out(retry::precautions_after(&error));
+        let wanted_rows = matches!(error, Error::Blocked).then(|| group.locked_keys());
         drop(group);
-        let is_sound = lease.roll_back().await.is_ok();
-        let is_explained = is_sound
-            && !suspects.is_empty()
-            && self.aside.find_held(suspects, &mut lease).await.unwrap_or(false);
-        Err((error, is_explained))
+        let has_found_locked_rows = match (connection.roll_back().await, wanted_rows) {
+            (Ok(()), Some(keys)) => {
+                self.parked.find_locked(keys, &mut connection).await.unwrap_or(false)
+            }
+            _ => false,
+        };
+        Err(Failed { error, has_found_locked_rows })
+    }
+
+    async fn decide(
+        &self,
+        group: &mut Group<'_>,
+        connection: &mut Connection<'_>,
+        turn: &mut Turn<'_>,
+        Precautions { check_ids, lock_first }: Precautions,
+    ) -> Result<()> {
+        if check_ids {
+            group.look_up_answers(connection).await?;
+        }
+        if lock_first {
+            // Rules find their keys as they go, and locks must be taken in key order. So a dry run
+            // without locks finds the keys first.
+            group.decide(connection, turn, Assumptions::ALL).await?;
+            let has_another_writer = group.lock_and_reread(connection).await?;
+            self.lane.keep(Precautions { check_ids: false, lock_first: has_another_writer });
+        }
+        // The write cache may hold what another lane is still writing, and a background lane has no way
+        // to wait for that.
+        let write_cache_is_current = !lock_first && !self.lane.is_background;
+        let assumptions = Assumptions { write_cache_is_current, ids_are_new: !check_ids };
+        group.decide(connection, turn, assumptions).await?;
+        // Jobs that came during the wait for the locks would otherwise wait for them all over again.
+        if let Some(queue) = turn.queue().filter(|_| lock_first && !check_ids) {
+            add_latecomers(group, queue);
+        }
+        Ok(())
     }
 
     async fn commit(
         &self,
         group: &mut Group<'_>,
-        lease: &mut Lease<'_>,
+        connection: &mut Connection<'_>,
         mut turn: Turn<'_>,
     ) -> Result<()> {
         let entries = group.feed_entries();
         let Some(commit) = group.commit(&entries) else {
-            lease.roll_back().await?;
+            connection.roll_back().await?;
             drop(turn);
-            // A commit of its own would have waited for all that it has read.
-            let reveals_earlier = group.verdicts.iter().any(Verdict::reveals_earlier);
-            return if reveals_earlier { lease.await_durability().await } else { Ok(()) };
+            // A stored answer can be visible before a synchronous standby has it. A commit waits for
+            // everything before it, so a group that makes none has to wait in another way.
+            let reveals_earlier = group.resolutions.iter().any(Resolution::reveals_earlier_commit);
+            return if reveals_earlier { connection.await_durability().await } else { Ok(()) };
         };
         let statement = commit.statement();
-        group.remember(!self.lane.is_for_imports);
+        // This comes before the write, so that the next group is decided on what this one will leave.
+        group.update_write_cache(!self.lane.is_background);
         turn.start_writing(group.keys()).await;
         let spans = group.commit_spans();
-        lease.write(statement).await?;
-        lease.commit().await?;
+        connection.write(statement).await?;
+        connection.commit().await?;
         drop((turn, spans));
-        // The other committer has just been woken on this thread, and the database is idle until it runs.
-        if commit.requests.len() > 1 {
-            tokio::task::yield_now().await;
-        }
 
         (self.shared.after_commit)(&commit);
         let metrics = &self.shared.metrics;
-        metrics
-            .group_size
-            .observe(f64::from(u32::try_from(group.verdicts.len()).unwrap_or(u32::MAX)));
+        let job_count = u32::try_from(group.resolutions.len()).unwrap_or(u32::MAX);
+        metrics.group_size.observe(job_count.into());
         let mut by_warehouse = BTreeMap::<_, u64>::new();
         for change in commit.requests.iter().flat_map(|request| request.changes) {
             *by_warehouse.entry(&change.key.warehouse_id).or_default() += 1;
@@ -253,64 +284,60 @@ impl Committer {
         Ok(())
     }
 
-    fn answer(&mut self, jobs: Vec<Job>, verdicts: Vec<Verdict>) {
-        // At this size, a quarter as many of them make a group.
+    /// After an attempt that succeeded, answers each job, or puts it where it will be tried again.
+    fn resolve(&mut self, jobs: Vec<Job>, resolutions: Vec<Resolution>) {
+        // Deferred jobs weigh this much from now on, so that a quarter as many fill a group.
         let (mut deferred, deferred_size) = (Vec::new(), 4 * MOST_BYTES / jobs.len());
-        for (mut job, verdict) in jobs.into_iter().zip(verdicts) {
-            let result = match verdict {
-                Verdict::Decided { answer, .. } => Ok(Answered { answer, is_replay: false }),
-                Verdict::Replayed(answer) => Ok(Answered { answer, is_replay: true }),
-                Verdict::Failed(failure) => Err(failure),
-                Verdict::Torn if job.torn_count == MOST_TEARS => {
+        for (mut job, resolution) in jobs.into_iter().zip(resolutions) {
+            match resolution {
+                Resolution::Decided { answer, .. } => {
+                    job.answer(Ok(Answered { answer, is_replay: false }));
+                }
+                Resolution::Replayed(answer) => {
+                    job.answer(Ok(Answered { answer, is_replay: true }));
+                }
+                Resolution::Failed(failure) => job.answer(Err(failure)),
+                Resolution::Inconsistent if job.inconsistent_reads == MOST_INCONSISTENT_READS => {
                     let id = &job.submission.request.origin.request_id;
-                    Err(Failure::internal(&format_args!(
-                        "the records of request {id} do not add up: run `stockade verify`"
-                    )))
+                    let cause =
+                        format!("the records of request {id} do not add up: run `stockade verify`");
+                    job.answer(Err(Failure::internal(&cause)));
                 }
-                Verdict::Torn => {
-                    self.lane.locking.suspect();
-                    job.torn_count += 1;
+                Resolution::Inconsistent => {
+                    self.lane.try_out(Precautions { check_ids: false, lock_first: true });
+                    job.inconsistent_reads += 1;
                     self.carried.push(job);
-                    continue;
                 }
-                Verdict::Twin | Verdict::Pending => {
-                    self.lane.careful.suspect();
+                Resolution::Duplicate | Resolution::Pending => {
+                    self.lane.try_out(Precautions { check_ids: true, lock_first: false });
                     self.carried.push(job);
-                    continue;
                 }
-                Verdict::Blocked | Verdict::Oversize => {
-                    self.aside.put(job, matches!(verdict, Verdict::Oversize));
-                    continue;
-                }
-                Verdict::Deferred => {
+                Resolution::Blocked => self.parked.park(job, Until::RowIsFree),
+                Resolution::Oversize => self.parked.park(job, Until::Later),
+                Resolution::Deferred => {
                     job.submission.size = job.submission.size.max(deferred_size);
                     deferred.push(job);
-                    continue;
                 }
-            };
-            // A caller who has left finds the answer stored.
-            let _ = job.reply.send(result);
+            }
         }
         self.lane.queue.give_back(deferred);
     }
 }
 
-/// Adds the waiting jobs that `group` has room for and can decide as it is.
-fn top_up(group: &mut Group, queue: &Queue) {
+/// Adds the waiting jobs that `group` has room for, and can decide without reading anything more.
+fn add_latecomers(group: &mut Group, queue: &Queue) {
     let mut bytes: usize = group.jobs.iter().map(|job| job.submission.size).sum();
-    let offered = std::iter::from_fn(|| queue.waiting()).take(MOST_JOBS - group.jobs.len());
-    let left = offered.filter_map(|job| {
+    let offered = std::iter::from_fn(|| queue.try_next()).take(MOST_JOBS - group.jobs.len());
+    let turned_away = offered.filter_map(|job| {
         let size = job.submission.size;
         let may_join = bytes + size <= MOST_BYTES && !job.reply.is_closed();
-        let left = if may_join { group.admit(job) } else { Some(job) };
-        bytes += if left.is_none() { size } else { 0 };
-        left
+        let turned_away = if may_join { group.try_add(job) } else { Some(job) };
+        bytes += if turned_away.is_none() { size } else { 0 };
+        turned_away
     });
-    queue.give_back(left.collect());
+    queue.give_back(turned_away.collect());
 }
 
 fn fail(jobs: impl Iterator<Item = Job>, failure: &Failure) {
-    for job in jobs {
-        let _ = job.reply.send(Err(failure.clone()));
-    }
+    jobs.for_each(|job| job.answer(Err(failure.clone())));
 }

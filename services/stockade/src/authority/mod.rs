@@ -1,14 +1,24 @@
-//! The write path. Every write, expiry and import included, is queued for a committer, which decides
-//! whatever is waiting as one group and commits it in one transaction.
+//! The write path: group commit under an optimistic lock.
+//!
+//! Every write, an expiry or an import included, becomes a *job* in the queue of a *lane*. A *committer*
+//! takes the jobs that are waiting as one *group*, has the core decide each in turn, and writes them in
+//! one transaction. That transaction fails if any record has changed since it was read, and the group
+//! is then decided again.
+//!
+//! To read it, start with `job.rs` and `committer.rs`. `group/` does the deciding, `retry.rs` says what
+//! follows a failure, and `lane.rs` lets one group be decided while another is written.
 
-mod aside;
 mod committer;
 mod group;
+mod job;
 mod lane;
+mod parked;
 mod queue;
-mod recent;
+mod resolution;
+mod retry;
+mod shared;
 mod sweeper;
-mod verdict;
+mod write_cache;
 
 use std::{
     hash::BuildHasher,
@@ -18,96 +28,47 @@ use std::{
     },
 };
 
-use stockade_core::{OwnerId, Request, RequestId};
+use stockade_core::Request;
 use tokio::{
     sync::{Semaphore, oneshot},
     task::JoinSet,
 };
 use tracing::Span;
 
-pub use self::sweeper::Sweeper;
 use self::{
     committer::Committer,
+    job::Job,
     lane::{COMMITTERS_A_LANE, Lane},
+    shared::{AfterCommit, Shared},
+};
+pub use self::{
+    job::{Answered, Submission},
+    sweeper::Sweeper,
 };
 use crate::{
     metrics::Metrics,
     settings::Tuning,
-    store::{Store, answers::Answer, commit::Commit, outbox::FeedEntry},
-    wire::{Failure, Render, Result},
+    store::{FeedEntry, Store},
+    wire::{Failure, Result},
 };
 
 /// The lanes that take only background writes, such as an import's, so that no order waits behind one.
-const IMPORT_LANES: usize = 2;
-const IMPORT_QUEUE: usize = 16;
-
-/// Told of each commit before its callers are.
-pub type AfterCommit = Box<dyn Fn(&Commit) + Send + Sync>;
-
-/// A request, and what its answer needs.
-pub struct Submission {
-    pub request: Request,
-    /// The bytes of the request as it was sent. It is raised if the work turns out to be larger.
-    pub size: usize,
-    pub is_background: bool,
-    pub fingerprint: u64,
-    pub render: Render,
-    pub span: Span,
-}
-
-pub struct Answered {
-    pub answer: Answer,
-    pub is_replay: bool,
-}
-
-struct Job {
-    submission: Submission,
-    /// The sweeper's commands are harmless to repeat, so those that change nothing are not stored.
-    is_sweep: bool,
-    /// How often its records have contradicted each other.
-    torn_count: u8,
-    /// Whether it has held up a group for a reason that could not be found.
-    has_stalled: bool,
-    reply: oneshot::Sender<Result<Answered>>,
-}
-
-impl Job {
-    fn new(submission: Submission, is_sweep: bool) -> (Self, oneshot::Receiver<Result<Answered>>) {
-        let (reply, answer) = oneshot::channel();
-        (Self { submission, is_sweep, torn_count: 0, has_stalled: false, reply }, answer)
-    }
-
-    fn id(&self) -> (&RequestId, &OwnerId) {
-        let origin = &self.submission.request.origin;
-        (&origin.request_id, &origin.owner_id)
-    }
-}
-
-/// What a replica's committers share.
-struct Shared {
-    store: Arc<Store>,
-    metrics: Arc<Metrics>,
-    recent: recent::Recent,
-    after_commit: AfterCommit,
-    /// How many committers of orders are at work.
-    busy_count: AtomicUsize,
-    /// Held by a job that alone is more than a group may be, so that a replica has one at a time.
-    oversize: Semaphore,
-}
+const BACKGROUND_LANES: usize = 2;
+const BACKGROUND_QUEUE: usize = 16;
 
 pub struct Authority {
     shared: Arc<Shared>,
-    /// One owner's writes share a lane, so a replica's lanes never contend for an item.
+    /// One owner's writes all take the same lane, so two lanes never contend for an item.
     lanes: Vec<Arc<Lane>>,
-    import_lanes: Vec<Arc<Lane>>,
-    import_turn: AtomicUsize,
+    background_lanes: Vec<Arc<Lane>>,
+    background_count: AtomicUsize,
     hasher: foldhash::fast::RandomState,
 }
 
 impl Authority {
-    /// One for each committer, so that none waits for another's.
+    /// How many connections it needs: one for each committer, so that none waits for another's.
     pub fn connections(tuning: &Tuning) -> usize {
-        tuning.write_lanes * COMMITTERS_A_LANE + IMPORT_LANES
+        tuning.write_lanes * COMMITTERS_A_LANE + BACKGROUND_LANES
     }
 
     pub fn start(
@@ -117,43 +78,47 @@ impl Authority {
         after_commit: AfterCommit,
         tasks: &mut JoinSet<()>,
     ) -> Self {
-        let recent = recent::holding(u64::from(tuning.write_cache_mib) << 20);
+        let write_cache = write_cache::with_capacity(u64::from(tuning.write_cache_mib) << 20);
         let shared = Arc::new(Shared {
             store,
             metrics,
-            recent,
+            write_cache,
             after_commit,
             busy_count: AtomicUsize::new(0),
             oversize: Semaphore::new(1),
         });
-        let mut start = |capacity, is_for_imports| {
-            let lane = Arc::new(Lane::new(capacity, is_for_imports));
-            for _ in 0..if is_for_imports { 1 } else { COMMITTERS_A_LANE } {
+        let mut start = |capacity, is_background| {
+            let lane = Arc::new(Lane::new(capacity, is_background));
+            for _ in 0..if is_background { 1 } else { COMMITTERS_A_LANE } {
                 tasks.spawn(Committer::new(shared.clone(), lane.clone()).run());
             }
             lane
         };
         Self {
             lanes: (0..tuning.write_lanes).map(|_| start(tuning.write_queue, false)).collect(),
-            import_lanes: (0..IMPORT_LANES).map(|_| start(IMPORT_QUEUE, true)).collect(),
-            import_turn: AtomicUsize::new(0),
+            background_lanes: (0..BACKGROUND_LANES)
+                .map(|_| start(BACKGROUND_QUEUE, true))
+                .collect(),
+            background_count: AtomicUsize::new(0),
             shared,
             hasher: foldhash::fast::RandomState::default(),
         }
     }
 
-    /// Forgets what other replicas have outdated, which saves the next write to it a failed commit.
-    pub fn hear(&self, entries: &[FeedEntry]) {
+    /// Drops from the write cache what other replicas have changed. The next write to such an item
+    /// would otherwise fail its optimistic lock once.
+    pub fn invalidate(&self, entries: &[FeedEntry]) {
         for entry in entries {
             self.shared
-                .recent
+                .write_cache
                 .remove_if(&entry.key(), |found| found.record.published_version() < entry.version);
         }
     }
 
     fn lane_for(&self, Submission { request, is_background, .. }: &Submission) -> &Lane {
         if *is_background {
-            return &self.import_lanes[self.import_turn.fetch_add(1, Relaxed) % IMPORT_LANES];
+            return &self.background_lanes
+                [self.background_count.fetch_add(1, Relaxed) % BACKGROUND_LANES];
         }
         let hash = self.hasher.hash_one(&request.origin.owner_id) % self.lanes.len() as u64;
         &self.lanes[usize::try_from(hash).unwrap_or(0)]

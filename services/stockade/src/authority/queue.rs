@@ -1,4 +1,4 @@
-//! The jobs that wait in a lane. Owners take turns, so one's backlog delays no other.
+//! The jobs that wait in a lane. Owners are served round robin, so one's backlog delays no other.
 
 use std::collections::VecDeque;
 
@@ -7,12 +7,12 @@ use parking_lot::Mutex;
 use stockade_core::OwnerId;
 use tokio::sync::Notify;
 
-use super::Job;
+use super::job::Job;
 
 /// How many of the sweeper's jobs may wait for one owner. It finds the others again later.
 const MOST_SWEEPS: usize = 512;
 
-/// Jobs that are served in the order of their coming: one owner's calls, or its expiries.
+/// Jobs that are served first in, first out: one owner's calls, or the sweeper's jobs for that owner.
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Flow {
     owner_id: OwnerId,
@@ -27,11 +27,11 @@ impl Flow {
 
 #[derive(Default)]
 struct State {
-    /// None is empty.
+    /// A flow is removed when it has no jobs left.
     flows: HashMap<Flow, VecDeque<Job>>,
-    /// Each of `flows`, in the order of their next turns.
-    turns: VecDeque<Flow>,
-    /// The jobs that have a caller.
+    /// Each of `flows`, in the order in which they are served next.
+    rotation: VecDeque<Flow>,
+    /// How many of the jobs are not the sweeper's.
     calls: usize,
 }
 
@@ -50,7 +50,7 @@ impl Queue {
     pub fn push(&self, job: Job) -> bool {
         let flow = Flow::of(&job);
         {
-            let State { flows, turns, calls } = &mut *self.state.lock();
+            let State { flows, rotation, calls } = &mut *self.state.lock();
             let jobs = flows.entry(flow.clone()).or_default();
             let is_full =
                 if flow.is_sweep { jobs.len() >= MOST_SWEEPS } else { *calls >= self.most_calls };
@@ -59,7 +59,7 @@ impl Queue {
             }
             *calls += usize::from(!flow.is_sweep);
             if jobs.is_empty() {
-                turns.push_back(flow);
+                rotation.push_back(flow);
             }
             jobs.push_back(job);
         }
@@ -67,16 +67,17 @@ impl Queue {
         true
     }
 
-    pub fn waiting(&self) -> Option<Job> {
-        let State { flows, turns, calls } = &mut *self.state.lock();
-        let flow = turns.pop_front()?;
+    /// The next job, if one is waiting.
+    pub fn try_next(&self) -> Option<Job> {
+        let State { flows, rotation, calls } = &mut *self.state.lock();
+        let flow = rotation.pop_front()?;
         let jobs = flows.get_mut(&flow)?;
         let job = jobs.pop_front();
         *calls -= usize::from(!flow.is_sweep);
         if jobs.is_empty() {
             flows.remove(&flow);
         } else {
-            turns.push_back(flow);
+            rotation.push_back(flow);
         }
         job
     }
@@ -84,25 +85,25 @@ impl Queue {
     /// Waits for a job. It may be cancelled without losing one.
     pub async fn next(&self) -> Job {
         loop {
-            match self.waiting() {
+            match self.try_next() {
                 Some(job) => return job,
                 None => self.arrival.notified().await,
             }
         }
     }
 
-    /// Gives jobs the places back that they had, before all that have come since.
+    /// Puts jobs back at the front, in the order that they had.
     pub fn give_back(&self, jobs: Vec<Job>) {
         if jobs.is_empty() {
             return;
         }
-        let State { flows, turns, calls } = &mut *self.state.lock();
+        let State { flows, rotation, calls } = &mut *self.state.lock();
         for job in jobs.into_iter().rev() {
             let flow = Flow::of(&job);
             *calls += usize::from(!flow.is_sweep);
             flows.entry(flow.clone()).or_default().push_front(job);
-            turns.retain(|other| *other != flow);
-            turns.push_front(flow);
+            rotation.retain(|other| *other != flow);
+            rotation.push_front(flow);
         }
         self.arrival.notify_one();
     }

@@ -17,7 +17,7 @@ use tokio::{
 };
 use tonic::{Code, Status};
 
-use super::{Answered, Authority};
+use super::{Authority, job::Answered};
 use crate::{
     periodic::{Periodic, jittered},
     store::Store,
@@ -72,7 +72,7 @@ impl Periodic for Sweeper {
         self.failed.retain(|_, next_try| now < *next_try + Duration::from_mins(1));
         let resting = self.failed.iter().filter(|(_, next_try)| now < **next_try);
         let skipped: Vec<_> = self.waiting.keys().chain(resting.map(|(key, _)| key)).collect();
-        let due = self.store.background.lease().await?.due(BATCH.try_into()?, &skipped).await?;
+        let due = self.store.background.get().await?.due(BATCH.try_into()?, &skipped).await?;
 
         let queued = due.into_iter().filter_map(|(key, size)| {
             let request = request(&key, self.failed.contains_key(&key).then_some(LINES_A_STEP));

@@ -9,7 +9,10 @@ use stockade_core::{Key, Kind, Record, Time, Version};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::{
-    store::records::{Parsed, ReadPoint, Snapshot},
+    store::{
+        Parsed,
+        records::{ReadPoint, Snapshot},
+    },
     wire::messages,
 };
 
@@ -17,7 +20,7 @@ use crate::{
 /// the first two as text, because Lua's numbers would round them.
 const HEADER_BYTES: usize = 48;
 
-/// What follows the header. Two releases read it side by side, so it only gains fields.
+/// What follows the header. Releases of one format read it side by side, so it only gains fields.
 #[derive(Clone, PartialEq, Message)]
 pub struct Content {
     /// The feed's head in the snapshot that was read.
@@ -153,16 +156,26 @@ fn checksum(redis_key: &str, version: Version, read_time: Time, content: &[u8]) 
 #[cfg(test)]
 mod tests {
     use proptest::{prelude::*, test_runner::RngSeed};
-    use stockade_core::{OwnerId, SkuId, WarehouseId};
 
     use super::*;
 
     fn key((owner, warehouse, sku): &(String, String, String)) -> Key {
-        Key::published(
-            OwnerId::trusted(owner),
-            WarehouseId::trusted(warehouse),
-            SkuId::trusted(sku),
-        )
+        messages::referenced_key(owner, warehouse, sku)
+    }
+
+    #[test]
+    fn its_key_and_value_in_redis_are_fixed() {
+        let name = redis_key(0xab, &messages::referenced_key("acme", "east", "TEA"));
+        assert_eq!(name, "stockade:2:ab:stock:4:acme:4:east:TEA");
+        let (message, positions, written_by) = ("m".into(), "p".into(), "w".into());
+        let content = Content { step: 3, message, positions, found: true, written_by };
+        let value =
+            Entry { generation: 0xab, version: 1, read_time: Time(2), content }.encode(&name);
+        let header = "00000000000000010000000000000002CHECKSUM";
+        assert_eq!(
+            String::from_utf8_lossy(&value),
+            format!("{header}\x08\x03\x12\x01m\x1a\x01p\x20\x01\x2a\x01w")
+        );
     }
 
     proptest! {

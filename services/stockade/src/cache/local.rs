@@ -21,12 +21,9 @@ use super::{
     window::{Judgement, Window},
 };
 use crate::{
-    feed::News,
+    feed::FeedEvent,
     metrics::Metrics,
-    store::{
-        Uptime,
-        outbox::{Action, FeedEntry},
-    },
+    store::{Action, FeedEntry, Uptime},
 };
 
 /// What an entry weighs beside its content: its key, its bookkeeping and moka's.
@@ -44,12 +41,12 @@ struct Slot {
 
 /// An entry, and the time before which it includes every acknowledged write.
 #[derive(Clone)]
-pub struct Copy {
+pub struct Cached {
     slot: Arc<Slot>,
     pub as_of: Uptime,
 }
 
-impl Copy {
+impl Cached {
     pub fn entry(&self) -> &Entry {
         &self.slot.entry
     }
@@ -92,7 +89,7 @@ impl Local {
     }
 
     /// The copy here, without counting a read of it.
-    pub fn peek(&self, key: &Key) -> Option<Copy> {
+    pub fn peek(&self, key: &Key) -> Option<Cached> {
         let epoch = self.epoch.load(SeqCst);
         // The time comes first: the follower moves it only after removing what is outdated by then.
         let complete_to = Uptime(self.complete_to.load(SeqCst));
@@ -101,7 +98,7 @@ impl Local {
         (slot.epoch == epoch && self.epoch.load(SeqCst) == epoch).then(|| copy(slot, complete_to))
     }
 
-    pub fn get(&self, key: &Key) -> Option<Copy> {
+    pub fn get(&self, key: &Key) -> Option<Cached> {
         self.peek(key).inspect(|copy| _ = copy.slot.hits.fetch_add(1, Relaxed))
     }
 
@@ -120,7 +117,7 @@ impl Local {
     ///
     /// `read` is when this replica asked the primary for it. The time in an entry is by another
     /// machine's clock, so one from Redis or the standby is fresh only as far as the follower vouches.
-    pub fn admit(&self, key: &Key, entry: Entry, read: Uptime) -> (Copy, bool) {
+    pub fn admit(&self, key: &Key, entry: Entry, read: Uptime) -> (Cached, bool) {
         let window = self.window.lock();
         let (judgement, held) = (window.judge(key, &entry), self.peek(key).map(|copy| copy.slot));
         let hits = AtomicU32::new(held.as_ref().map_or(1, |held| held.hits.load(Relaxed)));
@@ -161,22 +158,22 @@ impl Local {
         }
     }
 
-    pub fn hear(&self, news: &News) {
+    pub fn apply(&self, event: &FeedEvent) {
         let mut window = self.window.lock();
-        match *news {
-            News::Restart { generation, step, time } => {
+        match *event {
+            FeedEvent::Restart { generation, step, time } => {
                 self.complete_to.store(Uptime::NEVER.0, SeqCst);
                 self.epoch.fetch_add(1, SeqCst);
                 self.slots.invalidate_all();
                 window.restart(generation, step, time);
             }
-            News::Step { step, entries } => {
+            FeedEvent::Step { step, entries } => {
                 for entry in entries {
                     self.follow(&mut window, entry);
                 }
                 window.finish_step(step);
             }
-            News::CompleteTo(time) => {
+            FeedEvent::CompleteTo(time) => {
                 window.complete_to(time);
                 self.complete_to.store(time.0, SeqCst);
             }
@@ -187,7 +184,7 @@ impl Local {
         let key = entry.key();
         match entry.action {
             Some(Action::Evict) => self.slots.invalidate(&key),
-            Some(Action::Warm | Action::Unknown) => {}
+            Some(Action::Warm) => {}
             None => {
                 self.remove_older(&key, entry.version);
                 match entry.version.cmp(&window.note(&key, entry.version, true)) {
@@ -218,6 +215,6 @@ impl Local {
     }
 }
 
-fn copy(slot: Arc<Slot>, complete_to: Uptime) -> Copy {
-    Copy { as_of: if slot.is_vouched { slot.read.max(complete_to) } else { slot.read }, slot }
+fn copy(slot: Arc<Slot>, complete_to: Uptime) -> Cached {
+    Cached { as_of: if slot.is_vouched { slot.read.max(complete_to) } else { slot.read }, slot }
 }

@@ -1,5 +1,6 @@
 //! The two cache tiers. They hold [`Entry`] values, which are the same for stock and for products.
 
+mod controls;
 mod entry;
 mod link;
 mod local;
@@ -8,6 +9,7 @@ mod window;
 
 pub use self::entry::{Content, Entry, redis_key};
 pub(crate) use self::{
-    local::{Copy, Local},
+    controls::Controls,
+    local::{Cached, Local},
     redis::{Fetched, Redis, Stored},
 };

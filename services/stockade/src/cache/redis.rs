@@ -18,7 +18,10 @@ use prost::Message;
 use recloser::{AsyncRecloser, Recloser};
 use stockade_core::Key;
 
-use super::{Content, Entry, link::Link, redis_key};
+use super::{
+    entry::{Content, Entry, redis_key},
+    link::Link,
+};
 use crate::{
     metrics::Metrics,
     periodic::jittered,
@@ -26,7 +29,7 @@ use crate::{
 };
 
 /// How long background work waits for Redis.
-const PATIENCE: Duration = Duration::from_secs(3);
+const BACKGROUND_TIMEOUT: Duration = Duration::from_secs(3);
 /// The keys of one script call, and of one read.
 const KEYS_A_CALL: usize = 200;
 /// A larger entry is not kept in Redis, so that a read of many keys takes bounded memory.
@@ -126,7 +129,7 @@ impl Redis {
 
     pub async fn ping(&self) -> RedisResult<()> {
         self.silent_since.lock().get_or_insert_with(Instant::now);
-        let replies = self.send(vec![cmd("PING")], PATIENCE).await?;
+        let replies = self.send(vec![cmd("PING")], BACKGROUND_TIMEOUT).await?;
         *self.silent_since.lock() = None;
         replies.into_iter().try_for_each(|reply| reply.map(drop))
     }
@@ -140,7 +143,7 @@ impl Redis {
     }
 
     pub async fn fetch(&self, generation: i64, keys: &[Key]) -> RedisResult<Vec<Fetched>> {
-        self.fetch_within(generation, keys, PATIENCE).await
+        self.fetch_within(generation, keys, BACKGROUND_TIMEOUT).await
     }
 
     async fn fetch_within(
@@ -179,7 +182,7 @@ impl Redis {
     pub async fn remove(&self, generation: i64, keys: &[Key]) -> RedisResult<()> {
         let commands =
             keys.iter().map(|key| with_keys("UNLINK", &[redis_key(generation, key)])).collect();
-        self.send(commands, PATIENCE).await.map(drop)
+        self.send(commands, BACKGROUND_TIMEOUT).await.map(drop)
     }
 
     /// Offers entries that Redis most likely lacks. Where it does, a plain command serves, which
@@ -198,7 +201,8 @@ impl Redis {
                 .arg(self.millis_to_keep(entry));
             command
         };
-        let replies = self.send(entries.iter().map(set_if_absent).collect(), PATIENCE).await?;
+        let replies =
+            self.send(entries.iter().map(set_if_absent).collect(), BACKGROUND_TIMEOUT).await?;
         let held = entries.iter().zip(replies).filter(|(_, reply)| matches!(reply, Ok(Value::Nil)));
         let held: Vec<_> = held.map(|(entry, _)| *entry).collect();
         if held.is_empty() { Ok(()) } else { self.store(&held).await.map(drop) }
@@ -208,15 +212,21 @@ impl Redis {
     pub async fn store(&self, entries: &[(&Key, &Entry)]) -> RedisResult<Vec<Stored>> {
         let size = if self.link.is_cluster() { 1 } else { self.keys_a_call() };
         let replies = self
-            .send(entries.chunks(size).map(|entries| self.script(entries)).collect(), PATIENCE)
+            .send(
+                entries.chunks(size).map(|entries| self.script(entries)).collect(),
+                BACKGROUND_TIMEOUT,
+            )
             .await?;
         let mut stored = Vec::with_capacity(entries.len());
         for (entries, reply) in entries.chunks(size).zip(replies) {
             // One forbidden key fails a whole call, so the others get calls of their own.
             let replies = match reply {
                 Err(_) if entries.len() > 1 => {
-                    self.send(entries.chunks(1).map(|one| self.script(one)).collect(), PATIENCE)
-                        .await?
+                    self.send(
+                        entries.chunks(1).map(|one| self.script(one)).collect(),
+                        BACKGROUND_TIMEOUT,
+                    )
+                    .await?
                 }
                 reply => vec![reply],
             };

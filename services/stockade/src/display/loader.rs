@@ -12,16 +12,16 @@ use tokio::{
 };
 
 use super::{
-    Tiers,
+    single_flight::{Batch, Outcome, SingleFlight, Stage},
     standby::{StandbyHealth, StandbyMonitor},
-    waiting::{Batch, Outcome, Stage, Waiting},
 };
 use crate::{
-    cache::{Copy, Entry, Fetched, Redis},
+    cache::{Cached, Entry, Fetched, Redis},
+    context::AppContext,
     feed::Progress,
     periodic::repeat,
     settings::Tuning,
-    store::{self, Pool, Uptime, records::Parsed},
+    store::{self, Parsed, Pool, Uptime},
     wire::{self, Failure},
 };
 
@@ -32,34 +32,34 @@ const FILL_QUEUE: usize = 64;
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(20);
 
 pub struct Loader {
-    tiers: Tiers,
-    waiting: Arc<Waiting>,
+    context: AppContext,
+    flights: Arc<SingleFlight>,
     standby: Arc<StandbyHealth>,
     fills: mpsc::Sender<Fill>,
     written_by: Bytes,
 }
 
 enum Fill {
-    Store(Vec<(Key, Copy)>),
+    Store(Vec<(Key, Cached)>),
     /// Garbage could claim a version that no entry can replace.
     Remove(i64, Vec<Key>),
 }
 
 impl Loader {
     pub fn start(
-        tiers: Tiers,
-        waiting: Arc<Waiting>,
+        context: AppContext,
+        flights: Arc<SingleFlight>,
         tuning: &Tuning,
         progress: watch::Receiver<Progress>,
         tasks: &mut JoinSet<()>,
     ) {
         let (fills, queue) = mpsc::channel(FILL_QUEUE);
         let standby = Arc::new(StandbyHealth::default());
-        if tiers.store.standby.is_some() {
-            let (tiers, health, most_lag) =
-                (tiers.clone(), standby.clone(), tuning.freshness_window);
+        if context.store.standby.is_some() {
+            let (context, health, most_lag) =
+                (context.clone(), standby.clone(), tuning.freshness_window);
             tasks.spawn(repeat(StandbyMonitor {
-                tiers,
+                context,
                 progress,
                 health,
                 most_lag,
@@ -67,13 +67,13 @@ impl Loader {
             }));
         }
         let loader = Arc::new(Self {
-            written_by: tiers.written_by("display load"),
-            tiers,
-            waiting,
+            written_by: context.written_by("display load"),
+            context,
+            flights,
             standby,
             fills,
         });
-        if let Some(redis) = &loader.tiers.redis {
+        if let Some(redis) = &loader.context.redis {
             tasks.spawn(fill(redis.clone(), queue));
             for _ in 0..REDIS_WORKERS {
                 tasks.spawn(loader.clone().serve_from_redis(redis.clone()));
@@ -86,11 +86,11 @@ impl Loader {
 
     async fn serve_from_redis(self: Arc<Self>, redis: Arc<Redis>) {
         loop {
-            let batch = self.waiting.next_batch(Stage::Redis).await;
-            let generation = self.tiers.local.generation();
+            let batch = self.flights.next_batch(Stage::Redis).await;
+            let generation = self.context.local.generation();
             let Some(fetched) = redis.fetch_quickly(generation, &batch.keys).await else {
                 let misses = std::iter::repeat_with(|| Outcome::Miss("redis_unavailable"));
-                self.waiting.pass_on(self.waiting.settle(batch, misses));
+                self.flights.pass_on(self.flights.settle(batch, misses));
                 continue;
             };
             let mut garbage = Vec::new();
@@ -107,23 +107,23 @@ impl Loader {
                 let _ = self.fills.try_send(Fill::Remove(generation, garbage));
             }
             let outcomes = copies.iter().map(|copy| match copy {
-                Ok(copy) => Outcome::Copy(copy, Source::Redis, "redis_behind"),
+                Ok(copy) => Outcome::Found(copy, Source::Redis, "redis_behind"),
                 Err(reason) => Outcome::Miss(reason),
             });
-            self.waiting.pass_on(self.waiting.settle(batch, outcomes));
+            self.flights.pass_on(self.flights.settle(batch, outcomes));
         }
     }
 
     /// Admits an entry that is not from the primary, which counts only in the generation being followed.
-    fn admit_copy(&self, key: &Key, entry: Entry) -> Option<Copy> {
-        let (copy, is_ours) = self.tiers.local.admit(key, entry, Uptime::NEVER);
+    fn admit_copy(&self, key: &Key, entry: Entry) -> Option<Cached> {
+        let (copy, is_ours) = self.context.local.admit(key, entry, Uptime::NEVER);
         is_ours.then_some(copy)
     }
 
     async fn serve_from_database(self: Arc<Self>) {
         loop {
-            let mut batch = self.waiting.next_batch(Stage::Database).await;
-            if let Some(standby) = &self.tiers.store.standby {
+            let mut batch = self.flights.next_batch(Stage::Database).await;
+            if let Some(standby) = &self.context.store.standby {
                 batch = self.try_standby(standby, batch).await;
             }
             if batch.keys.is_empty() {
@@ -136,13 +136,13 @@ impl Loader {
                         read.filter_map(|(key, copy)| Some((key, copy.as_ref().ok()?))),
                     );
                     let outcomes = copies.iter().map(|copy| match copy {
-                        Ok(copy) => Outcome::Copy(copy, Source::Primary, ""),
+                        Ok(copy) => Outcome::Found(copy, Source::Primary, ""),
                         Err(failure) => Outcome::Failed(failure),
                     });
-                    self.waiting.pass_on(self.waiting.settle(batch, outcomes));
+                    self.flights.pass_on(self.flights.settle(batch, outcomes));
                 }
                 Err(failure) => {
-                    self.waiting
+                    self.flights
                         .settle(batch, std::iter::repeat_with(|| Outcome::Failed(&failure)));
                     tokio::time::sleep(PAUSE_AFTER_FAILURE).await;
                 }
@@ -157,14 +157,18 @@ impl Loader {
         source: &str,
         keys: &[Key],
     ) -> store::Result<(Vec<Parsed<Entry>>, Uptime)> {
-        let snapshot = pool.lease().await?.snapshot(keys).await?;
-        self.tiers.metrics.loads.with_label_values(&[source]).inc_by(snapshot.records.len() as u64);
+        let snapshot = pool.get().await?.snapshot(keys).await?;
+        self.context
+            .metrics
+            .loads
+            .with_label_values(&[source])
+            .inc_by(snapshot.records.len() as u64);
         let as_of = snapshot.as_of;
         Ok((Entry::all_of(keys, snapshot, &self.written_by), as_of))
     }
 
-    async fn read_primary(&self, keys: &[Key]) -> wire::Result<Vec<wire::Result<Copy>>> {
-        let Tiers { store, controls, local, .. } = &self.tiers;
+    async fn read_primary(&self, keys: &[Key]) -> wire::Result<Vec<wire::Result<Cached>>> {
+        let AppContext { store, controls, local, .. } = &self.context;
         if controls.forbids_primary_loads(store.clock.now()) {
             let message =
                 "no cache has this, and an operator has forbidden display loads from the primary";
@@ -190,7 +194,7 @@ impl Loader {
             Ok((entries, _)) => entries,
             Err(reason) => {
                 return self
-                    .waiting
+                    .flights
                     .settle(batch, std::iter::repeat_with(|| Outcome::Miss(reason)));
             }
         };
@@ -204,13 +208,13 @@ impl Loader {
             batch.keys.iter().zip(&copies).filter_map(|(key, copy)| Some((key, copy.as_ref()?)));
         self.copy_to_redis(current.filter(|(_, copy)| copy.is_vouched()));
         let outcomes = copies.iter().map(|copy| match copy {
-            Some(copy) => Outcome::Copy(copy, Source::Standby, "standby_behind"),
+            Some(copy) => Outcome::Found(copy, Source::Standby, "standby_behind"),
             None => Outcome::Miss("standby_behind"),
         });
-        self.waiting.settle(batch, outcomes)
+        self.flights.settle(batch, outcomes)
     }
 
-    fn copy_to_redis<'a>(&self, copies: impl Iterator<Item = (&'a Key, &'a Copy)>) {
+    fn copy_to_redis<'a>(&self, copies: impl Iterator<Item = (&'a Key, &'a Cached)>) {
         if let Ok(place) = self.fills.try_reserve() {
             place
                 .send(Fill::Store(copies.map(|(key, copy)| (key.clone(), copy.clone())).collect()));

@@ -1,10 +1,10 @@
 //! The read path: the local tier, then Redis, then the standby, then the primary. Every answer says
 //! where it came from and how fresh it is.
 
-mod controls;
 mod loader;
+mod requirement;
+mod single_flight;
 mod standby;
-mod waiting;
 
 use std::{sync::Arc, time::Duration};
 
@@ -13,16 +13,17 @@ use stockade_api::v1::{ErrorReason, Source};
 use stockade_core::{Key, Kind, Time, Version};
 use tokio::{sync::oneshot, task::JoinSet};
 
-pub use self::controls::Controls;
 use self::{
     loader::Loader,
-    waiting::{Loaded, Stage, Waiter, Waiting},
+    requirement::{Fit, Requirement},
+    single_flight::{Loaded, SingleFlight, Stage, Waiter},
 };
 use crate::{
-    cache::{Copy, Local, Redis},
+    cache::Cached,
+    context::AppContext,
     metrics::Metrics,
     settings::Tuning,
-    store::{Store, Uptime},
+    store::Uptime,
     wire::{Failure, Result},
 };
 
@@ -34,7 +35,7 @@ pub struct Want {
 }
 
 pub struct Shown {
-    pub copy: Copy,
+    pub copy: Cached,
     pub source: Source,
     /// Why no faster tier answered; empty for the local tier.
     pub fallback_reason: &'static str,
@@ -71,45 +72,26 @@ impl Class {
     }
 }
 
-/// The tiers, and what governs them.
-#[derive(Clone)]
-pub struct Tiers {
-    pub store: Arc<Store>,
-    pub local: Arc<Local>,
-    pub redis: Option<Arc<Redis>>,
-    pub controls: Arc<Controls>,
-    pub metrics: Arc<Metrics>,
-    /// This replica's name.
-    pub replica: Arc<str>,
-}
-
-impl Tiers {
-    /// What to record as the writer of the entries that `part` of this replica reads.
-    pub fn written_by(&self, part: &str) -> bytes::Bytes {
-        format!("{} ({part})", self.replica).into()
-    }
-}
-
 pub struct Display {
-    tiers: Tiers,
-    waiting: Arc<Waiting>,
+    context: AppContext,
+    flights: Arc<SingleFlight>,
     stock: Class,
     products: Class,
 }
 
 impl Display {
     pub fn start(
-        tiers: Tiers,
+        context: AppContext,
         tuning: &Tuning,
         progress: tokio::sync::watch::Receiver<crate::feed::Progress>,
         tasks: &mut JoinSet<()>,
     ) -> Self {
-        let waiting = Arc::new(Waiting::default());
-        Loader::start(tiers.clone(), waiting.clone(), tuning, progress, tasks);
-        let stock = Class::new("stock", tuning.freshness_window, tuning, &tiers.metrics);
+        let flights = Arc::new(SingleFlight::default());
+        Loader::start(context.clone(), flights.clone(), tuning, progress, tasks);
+        let stock = Class::new("stock", tuning.freshness_window, tuning, &context.metrics);
         let products =
-            Class::new("product", tuning.product_freshness_window, tuning, &tiers.metrics);
-        Self { tiers, waiting, stock, products }
+            Class::new("product", tuning.product_freshness_window, tuning, &context.metrics);
+        Self { context, flights, stock, products }
     }
 
     fn class(&self, key: &Key) -> &Class {
@@ -118,44 +100,39 @@ impl Display {
 
     /// Answers from the local tier, or starts or joins a load. [`Display::finish`] waits for that.
     pub fn look_up(&self, key: &Key, want: Want) -> Result<Lookup> {
-        let (class, now) = (self.class(key), self.tiers.store.clock.uptime());
+        let (class, now) = (self.class(key), self.context.store.clock.uptime());
         let primary_only = if want.max_staleness == Some(Duration::ZERO) {
             Some("max_staleness")
         } else {
-            self.tiers
+            self.context
                 .controls
-                .bypasses(key, self.tiers.store.clock.time_at(now))
+                .bypasses(key, self.context.store.clock.time_at(now))
                 .then_some("bypass")
         };
-        let oldest = now
-            - want.max_staleness.map_or(class.stale_limit, |limit| limit.min(class.stale_limit));
-        let held = if primary_only.is_some() { None } else { self.tiers.local.get(key) };
-        let reason = match held {
+        let oldest = want.max_staleness.map_or(class.stale_limit, |age| age.min(class.stale_limit));
+        let mut requirement = Requirement {
+            min_version: want.min_version,
+            fresh_since: now - class.window,
+            usable_since: now - oldest,
+            primary_only,
+        };
+        let reason = match self.context.local.get(key).map(|copy| (requirement.fit(&copy), copy)) {
             None => primary_only.unwrap_or("local_miss"),
-            Some(copy) if copy.entry().version < want.min_version => "min_version",
-            Some(copy) if copy.as_of < oldest => "too_stale",
-            Some(copy) => {
-                let shown =
-                    self.show(class, Loaded { copy, source: Source::Local, reason: "" }, now);
-                if shown.is_stale {
+            Some((Fit::Unfit(reason), _)) => reason,
+            Some((fit, copy)) => {
+                if fit == Fit::Stale {
                     self.refresh(key, now);
                 }
-                return Ok(Lookup::Shown(shown));
+                let loaded = Loaded { copy, source: Source::Local, reason: "" };
+                return Ok(Lookup::Shown(self.show(class, loaded, now)));
             }
         };
 
+        // A load that began before this replica's own write must not answer a read after it.
+        requirement.min_version = want.min_version.max(self.context.local.newest(key));
         let (reply, answer) = oneshot::channel();
-        let waiter = Waiter {
-            // A load that began before this replica's own write must not answer a read after it.
-            min_version: want.min_version.max(self.tiers.local.newest(key)),
-            min_as_of: oldest.max(now - class.window),
-            last_resort_as_of: oldest,
-            last_resort: None,
-            is_primary_only: primary_only.is_some(),
-            reason,
-            reply: Some(reply),
-        };
-        self.waiting.join(key, waiter, self.first_stage(), &self.tiers.local)?;
+        let waiter = Waiter { requirement, last_resort: None, reason, reply: Some(reply) };
+        self.flights.join(key, waiter, self.first_stage(), &self.context.local)?;
         Ok(Lookup::Waiting(answer))
     }
 
@@ -166,7 +143,7 @@ impl Display {
                 answer.await.unwrap_or_else(|_| Err(Failure::shutting_down()))?
             }
         };
-        let (class, now) = (self.class(key), self.tiers.store.clock.uptime());
+        let (class, now) = (self.class(key), self.context.store.clock.uptime());
         let version = loaded.copy.entry().version;
         if version < want.min_version {
             let message = format!(
@@ -176,20 +153,22 @@ impl Display {
             return Err(Failure::new(ErrorReason::VersionNotReached, message));
         }
         if !loaded.reason.is_empty() {
-            self.tiers.metrics.fallbacks.with_label_values(&[loaded.reason]).inc();
+            self.context.metrics.fallbacks.with_label_values(&[loaded.reason]).inc();
         }
         Ok(self.show(class, loaded, now))
     }
 
     /// Loads the key in the background, unless it is being loaded or the local tier has it fresh.
     pub fn refresh(&self, key: &Key, now: Uptime) {
-        let waiter = Waiter { min_as_of: now - self.class(key).window, ..Waiter::default() };
+        let fresh_since = now - self.class(key).window;
+        let requirement = Requirement { fresh_since, ..Requirement::default() };
+        let waiter = Waiter { requirement, ..Waiter::default() };
         // Turned away, it is no loss: the next reader asks again.
-        let _ = self.waiting.join(key, waiter, self.first_stage(), &self.tiers.local);
+        let _ = self.flights.join(key, waiter, self.first_stage(), &self.context.local);
     }
 
     fn first_stage(&self) -> Stage {
-        if self.tiers.redis.is_some() { Stage::Redis } else { Stage::Database }
+        if self.context.redis.is_some() { Stage::Redis } else { Stage::Database }
     }
 
     fn show(&self, class: &Class, Loaded { copy, source, reason }: Loaded, now: Uptime) -> Shown {
@@ -198,7 +177,7 @@ impl Display {
         if is_stale {
             class.stale.inc();
         }
-        let as_of_time = self.tiers.store.clock.time_at(copy.as_of);
+        let as_of_time = self.context.store.clock.time_at(copy.as_of);
         let logical_expire_time = as_of_time + class.window;
         Shown { copy, source, fallback_reason: reason, as_of_time, logical_expire_time, is_stale }
     }

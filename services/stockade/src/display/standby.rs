@@ -6,8 +6,7 @@ use anyhow::Context;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-use super::Tiers;
-use crate::{feed::Progress, periodic::Periodic};
+use crate::{context::AppContext, feed::Progress, periodic::Periodic};
 
 const UNAVAILABLE: &str = "standby_unavailable";
 
@@ -27,7 +26,7 @@ impl StandbyHealth {
 }
 
 pub struct StandbyMonitor {
-    pub tiers: Tiers,
+    pub context: AppContext,
     pub progress: watch::Receiver<Progress>,
     pub health: Arc<StandbyHealth>,
     pub most_lag: Duration,
@@ -39,10 +38,10 @@ impl Periodic for StandbyMonitor {
     const NAME: &'static str = "standby monitor";
 
     async fn round(&mut self) -> anyhow::Result<Duration> {
-        let store = &self.tiers.store;
+        let store = &self.context.store;
         let (standby, followed) =
             (store.standby.as_ref().context("there is no standby")?, *self.progress.borrow());
-        let read = async { standby.lease().await?.feed_head().await }.await;
+        let read = async { standby.get().await?.feed_head().await }.await;
         match &read {
             Ok(head) => self.last_head = Some(*head),
             Err(_) => _ = self.health.set_unavailable(),
@@ -51,10 +50,10 @@ impl Periodic for StandbyMonitor {
         let (generation, step) = *self.last_head.get_or_insert((0, followed.point.step));
         let mut lag = Duration::ZERO;
         if step < followed.point.step {
-            let lacked = store.background.lease().await?.first_point_from(step + 1).await?;
+            let lacked = store.background.get().await?.first_point_from(step + 1).await?;
             lag = lacked.map_or(lag, |point| store.clock.now().since(point.stamp));
         }
-        self.tiers.metrics.standby_lag.set(lag.as_secs_f64());
+        self.context.metrics.standby_lag.set(lag.as_secs_f64());
         read?;
         let is_behind = lag > self.most_lag || generation != followed.generation;
         *self.health.0.lock() = is_behind.then_some("standby_behind");

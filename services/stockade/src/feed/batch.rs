@@ -10,8 +10,8 @@ use stockade_core::{Key, Time, Version};
 use super::{Interest, cursor::Cursor, interest::Changed};
 use crate::{
     store::{
+        FeedEntry,
         feed::{self, Point},
-        outbox::FeedEntry,
     },
     wire::messages,
 };

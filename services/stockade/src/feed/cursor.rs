@@ -1,4 +1,4 @@
-//! A watcher's place in the feed. Callers store it, so its serialized form only gains fields.
+//! A watcher's place in the feed. Callers store it, so every version of it must go on resuming.
 
 use serde::{Deserialize, Serialize};
 use stockade_api::v1::ErrorReason;

@@ -9,9 +9,8 @@ use crate::{
     metrics::Metrics,
     periodic::Periodic,
     store::{
-        Error, Lease, Result, Store, Uptime,
+        Connection, Error, FeedEntry, Result, Store, Uptime,
         feed::{Head, Point},
-        outbox::FeedEntry,
     },
     trouble::Trouble,
 };
@@ -23,7 +22,7 @@ const READ_BYTES: i64 = 4 << 20;
 const BACKFILL_BYTES: i64 = 24 << 20;
 
 /// What the follower tells the local cache.
-pub enum News<'a> {
+pub enum FeedEvent<'a> {
     /// Forget everything. All that changes after `step` of `generation` will be told.
     Restart {
         generation: i64,
@@ -55,7 +54,7 @@ pub struct Progress {
 pub struct Follower {
     store: Arc<Store>,
     metrics: Arc<Metrics>,
-    tell: Box<dyn Fn(News) + Send + Sync>,
+    notify: Box<dyn Fn(FeedEvent) + Send + Sync>,
     progress: Progress,
     published: watch::Sender<Progress>,
     /// A generation that has lost steps, and must be replaced.
@@ -68,16 +67,16 @@ impl Follower {
     pub fn new(
         store: Arc<Store>,
         metrics: Arc<Metrics>,
-        tell: Box<dyn Fn(News) + Send + Sync>,
+        notify: Box<dyn Fn(FeedEvent) + Send + Sync>,
         published: watch::Sender<Progress>,
     ) -> Self {
         let progress = Progress::default();
-        Self { store, metrics, tell, progress, published, broken: None, awaited: None }
+        Self { store, metrics, notify, progress, published, broken: None, awaited: None }
     }
 
     fn restart(&mut self, generation: i64, point: Point) {
         let time = self.store.clock.uptime();
-        (self.tell)(News::Restart { generation, step: point.step, time });
+        (self.notify)(FeedEvent::Restart { generation, step: point.step, time });
         self.awaited = None;
         self.progress = Progress {
             generation,
@@ -87,11 +86,11 @@ impl Follower {
         };
     }
 
-    async fn follow(&mut self, lease: &mut Lease<'_>) -> Result<()> {
+    async fn follow(&mut self, connection: &mut Connection<'_>) -> Result<()> {
         if !self.progress.is_connected {
-            lease.check_migrated().await?;
+            connection.check_migrated().await?;
         }
-        let head = lease.relay(self.broken).await?;
+        let head = connection.relay(self.broken).await?;
         if head.generation != self.progress.generation {
             tracing::info!(
                 generation = head.generation,
@@ -100,10 +99,10 @@ impl Follower {
             self.metrics.generations.inc();
             self.restart(
                 head.generation,
-                lease.recent_point(head.generation, head.point, BACKFILL_BYTES).await?,
+                connection.recent_point(head.generation, head.point, BACKFILL_BYTES).await?,
             );
         } else if head.point != self.progress.point
-            && !lease.is_in_feed(self.progress.point).await?
+            && !connection.is_in_feed(self.progress.point).await?
         {
             tracing::warn!(step = self.progress.point.step, "the primary has gone back in time");
             self.broken = Some(head.generation);
@@ -112,7 +111,8 @@ impl Follower {
         }
 
         while self.progress.point.step < head.point.step {
-            let steps = lease.steps(self.progress.point.step, head.point.step, READ_BYTES).await?;
+            let steps =
+                connection.steps(self.progress.point.step, head.point.step, READ_BYTES).await?;
             if steps.is_empty() {
                 return Ok(());
             }
@@ -144,12 +144,12 @@ impl Follower {
         if let Some(Head { asked, .. }) = reached {
             (self.progress.complete_to, self.progress.as_of) =
                 (asked, self.store.clock.time_at(asked));
-            (self.tell)(News::CompleteTo(asked));
+            (self.notify)(FeedEvent::CompleteTo(asked));
         }
     }
 
     fn pass_on(&mut self, point: Point, entries: &[FeedEntry]) {
-        (self.tell)(News::Step { step: point.step, entries });
+        (self.notify)(FeedEvent::Step { step: point.step, entries });
         self.progress.point = point;
         let is_backfill = self.progress.complete_to == Uptime::NEVER;
         if let Some(entry) = entries.first().filter(|entry| entry.action.is_none() && !is_backfill)
@@ -165,7 +165,7 @@ impl Periodic for Follower {
 
     async fn round(&mut self) -> anyhow::Result<Duration> {
         let store = self.store.clone();
-        let result = async { self.follow(&mut store.feed.lease().await?).await }.await;
+        let result = async { self.follow(&mut store.feed.get().await?).await }.await;
         // A relay that waits for a lock or a standby has reached the primary, but begins no following.
         let is_blocked = matches!(result, Err(Error::Blocked))
             || result.is_err() && store.troubles.holds(Trouble::StandbyLost);

@@ -1,9 +1,9 @@
 //! Which changes a stream carries.
 
 use foldhash::{HashMap, HashSet};
-use stockade_core::{Key, SkuId};
+use stockade_core::{Key, Kind, SkuId};
 
-use crate::store::lists::ItemFilter;
+use crate::store::ItemFilter;
 
 pub struct Interest {
     items: ItemFilter,
@@ -46,6 +46,6 @@ impl Interest {
     }
 
     fn covers_group(&self, key: &Key) -> bool {
-        if key.warehouse_id.is_empty() { &self.products } else { &self.items }.covers(key)
+        if key.kind == Kind::Product { &self.products } else { &self.items }.covers(key)
     }
 }

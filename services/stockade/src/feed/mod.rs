@@ -10,7 +10,7 @@ mod watcher;
 
 pub use self::{
     cursor::Cursor,
-    follower::{Follower, News, Progress},
+    follower::{FeedEvent, Follower, Progress},
     interest::Interest,
     tail::Tail,
     watcher::{Changes, LargeChange, Watcher},

@@ -111,12 +111,12 @@ impl Reader {
             return Ok(Some(batch));
         }
         let (first, last) = (cursor.next_step(), last_step.max(cursor.point.step));
-        let mut lease = self.store.reads.lease().await?;
-        let steps = lease.steps(first - 1, last, BATCH_BYTES).await?;
-        if !lease.is_in_feed(cursor.point).await? {
+        let mut connection = self.store.reads.get().await?;
+        let steps = connection.steps(first - 1, last, BATCH_BYTES).await?;
+        if !connection.is_in_feed(cursor.point).await? {
             return Ok(None);
         }
-        drop(lease);
+        drop(connection);
         let batch = Arc::new(Batch::parse(&steps, first));
         if !batch.is_empty() {
             self.batches.insert(BatchId::new(generation, cursor), batch.clone());
@@ -155,20 +155,20 @@ impl Reader {
     /// Reads and caches the first of `ids`, and as many more as one page of the ledger holds.
     async fn load(&self, mut ids: Vec<ChangeId>) -> Result<HashMap<ChangeId, Bytes>> {
         let first = ids[0];
-        let mut lease = self.store.reads.lease().await?;
+        let mut connection = self.store.reads.get().await?;
         // The ledger's versions are the ones that a step names only on a server that has that step.
         let steps: BTreeSet<_> = ids.iter().map(|id| id.step).collect();
-        let stamps = lease.stamps(steps.into_iter().collect()).await?;
+        let stamps = connection.stamps(steps.into_iter().collect()).await?;
         ids.retain(|id| stamps.get(&id.step) == Some(&id.stamp));
         if ids.first() != Some(&first) {
             return Err(expired());
         }
-        let rows = match lease.changes_in(&ranges(&ids)).await {
+        let rows = match connection.changes_in(&ranges(&ids)).await {
             // A damaged change is to end only the streams that have come to it.
-            Err(Error::Unreadable(_)) => lease.changes_in(&ranges(&[first])).await?,
+            Err(Error::Unreadable(_)) => connection.changes_in(&ranges(&[first])).await?,
             rows => rows?,
         };
-        drop(lease);
+        drop(connection);
 
         let ids: HashMap<_, _> = ids.into_iter().map(|id| ((id.item_no, id.version), id)).collect();
         let mut loaded = HashMap::default();

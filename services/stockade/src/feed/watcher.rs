@@ -104,7 +104,7 @@ impl Watcher {
             return Err(crate::store::Error::Unavailable(String::new()).into());
         }
         let cursor = cursor.unwrap_or(now);
-        if !store.reads.lease().await?.is_in_feed(cursor.point).await? {
+        if !store.reads.get().await?.is_in_feed(cursor.point).await? {
             return Err(expired());
         }
         let (interest, due, batch) = (Arc::new(interest), VecDeque::new(), Weak::new());

@@ -4,19 +4,19 @@ use std::time::{Duration, Instant};
 
 use prost::Message;
 use stockade_api::v1::{self as pb, DeliveryState};
-use stockade_core::{Key, Label};
+use stockade_core::{Key, Label, OwnerId, SkuId, WarehouseId};
 
 use super::{call::Call, lists::location_prefix};
 use crate::{
-    store::{lists::ItemFilter, outbox::Action},
-    sync::{
+    admin::{
         events, explain,
         repair::{self, Audit, MOST_ITEMS, Repaired},
         verify,
     },
+    store::{Action, ItemFilter},
     wire::{
         Failure, Result, field,
-        messages::timestamp,
+        messages::{referenced_key, timestamp},
         paging::{Paging, paging},
     },
 };
@@ -38,7 +38,7 @@ pub async fn explain_stock(
 ) -> Result<pb::ExplainStockResponse> {
     let key = call.item(&request.owner_id, &request.warehouse_id, &request.sku_id)?;
     let progress = *call.app.progress.borrow();
-    explain::explain(&call.app.tiers, &key, progress).await
+    explain::explain(&call.app.context, &key, progress).await
 }
 
 pub async fn list_sync_events(
@@ -50,7 +50,7 @@ pub async fn list_sync_events(
         .filter(|state| *state != DeliveryState::Unspecified);
     let paging = paging!(request)?;
     let rows =
-        events::list(&call.app.tiers, &filter, state, paging.after.as_ref(), paging.size).await?;
+        events::list(&call.app.context, &filter, state, paging.after.as_ref(), paging.size).await?;
     let (events, next_page_token) = paging.fill(rows, None);
     Ok(pb::ListSyncEventsResponse { events, next_page_token })
 }
@@ -65,8 +65,8 @@ pub async fn retry_sync_events(
         request.sku_id.as_ref(),
     )?;
     let (audit, store) =
-        (audit(call, &request.reason, &request.operator_id)?, &call.app.tiers.store);
-    let failures = store.admin.lease().await?.retry_failures(&filter).await?;
+        (audit(call, &request.reason, &request.operator_id)?, &call.app.context.store);
+    let failures = store.admin.get().await?.retry_failures(&filter).await?;
     let retried = failures.into_iter().map(|failure| Repaired {
         key: failure.key,
         before: None,
@@ -121,8 +121,8 @@ pub async fn list_repairs(
 ) -> Result<pb::ListRepairsResponse> {
     let filter = call.filter(request.owner_id.as_ref(), None, None)?;
     let paging = paging!(request)?;
-    let mut lease = call.app.tiers.store.admin.lease().await?;
-    let page = lease.repairs(&filter, paging.after, paging.size).await?;
+    let mut connection = call.app.context.store.admin.get().await?;
+    let page = connection.repairs(&filter, paging.after, paging.size).await?;
     let (repairs, next_page_token) =
         paging.fill(page.rows.into_iter().map(|(row, id)| (repair::message(row), id)), page.next);
     Ok(pb::ListRepairsResponse { repairs, next_page_token })
@@ -133,15 +133,13 @@ pub async fn set_cache_controls(
     request: pb::SetCacheControlsRequest,
 ) -> Result<pb::SetCacheControlsResponse> {
     call.caller.check_unrestricted()?;
-    let (mut audit, tiers) = (audit(call, &request.reason, &request.operator_id)?, &call.app.tiers);
+    let (mut audit, context) =
+        (audit(call, &request.reason, &request.operator_id)?, &call.app.context);
     let bypassed = field("bypass_items").each(&request.bypass_items, |at, item| {
-        let warehouse =
-            at.dot("warehouse_id").unless_empty(&item.warehouse_id)?.unwrap_or_default();
-        Ok(Key::published(
-            at.dot("owner_id").parse(&item.owner_id)?,
-            warehouse,
-            at.dot("sku_id").parse(&item.sku_id)?,
-        ))
+        at.dot("owner_id").parse::<OwnerId>(&item.owner_id)?;
+        at.dot("warehouse_id").unless_empty::<WarehouseId>(&item.warehouse_id)?;
+        at.dot("sku_id").parse::<SkuId>(&item.sku_id)?;
+        Ok(referenced_key(&item.owner_id, &item.warehouse_id, &item.sku_id))
     })?;
     let pb::SetCacheControlsRequest {
         bypass_items,
@@ -164,21 +162,21 @@ pub async fn set_cache_controls(
             .filter(|duration| *duration <= LONGEST_CONTROL);
         let duration = duration
             .ok_or_else(|| field("duration").invalid("is required, and at most 24 hours"))?;
-        controls.end_time = Some(timestamp(tiers.store.clock.now() + duration));
+        controls.end_time = Some(timestamp(context.store.clock.now() + duration));
         let (count, seconds) = (bypassed.len(), duration.as_secs());
         audit.reason = format!(
             "{} (for {seconds} s: {count} items bypassed, pause_redis_writer {pause_redis_writer}, forbid_primary_loads {forbid_primary_loads})",
             audit.reason
         );
     }
-    tiers.store.admin.lease().await?.set_controls(&controls.encode_to_vec()).await?;
-    tiers.controls.replace(controls.clone(), Instant::now());
+    context.store.admin.get().await?.set_controls(&controls.encode_to_vec()).await?;
+    context.controls.replace(controls.clone(), Instant::now());
     let cached = |key: Key| {
-        let version = tiers.local.peek(&key).map(|copy| copy.entry().version);
+        let version = context.local.peek(&key).map(|copy| copy.entry().version);
         Repaired { key, before: version, after: version.unwrap_or(0) }
     };
     repair::record(
-        &tiers.store,
+        &context.store,
         "controls",
         audit,
         &ItemFilter::default(),
@@ -200,6 +198,6 @@ pub async fn verify_ledger(
     let token = std::mem::take(&mut request.page_token);
     let paging = Paging::new(&request, 0, &token)?;
     let (response, next) =
-        verify::verify(&call.app.tiers.store, &filter, paging.after.as_ref()).await?;
+        verify::verify(&call.app.context.store, &filter, paging.after.as_ref()).await?;
     Ok(pb::VerifyLedgerResponse { next_page_token: paging.token(next), ..response })
 }

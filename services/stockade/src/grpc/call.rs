@@ -10,7 +10,7 @@ use tracing_opentelemetry::OpenTelemetrySpanExt;
 use crate::{
     access::Caller,
     app::App,
-    store::lists::ItemFilter,
+    store::ItemFilter,
     telemetry::traceparent,
     wire::{Result, field},
 };
@@ -49,10 +49,10 @@ impl Call {
     }
 
     pub fn item(&self, owner: &str, warehouse: &str, sku: &str) -> Result<Key> {
-        Ok(Key::published(
-            self.owner(owner)?,
-            self.warehouse(warehouse)?,
-            field("sku_id").parse(sku)?,
+        Ok(Key::item(
+            &self.owner(owner)?,
+            &self.warehouse(warehouse)?,
+            &field("sku_id").parse(sku)?,
         ))
     }
 

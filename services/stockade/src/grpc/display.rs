@@ -8,7 +8,7 @@ use prost::{
 use stockade_api::v1 as pb;
 use stockade_core::{Counts, Key, Kind, LocationId, Quantity};
 
-use super::{call::Call, routes::Raw};
+use super::{call::Call, reply::Raw};
 use crate::{
     cache::Content,
     display::{Shown, Want},
@@ -65,7 +65,7 @@ fn put_answer(
 }
 
 fn freshness(call: &Call) -> pb::Freshness {
-    pb::Freshness { served_by: String::from(&*call.app.tiers.replica), ..Default::default() }
+    pb::Freshness { served_by: String::from(&*call.app.context.replica), ..Default::default() }
 }
 
 fn reply(call: &Call, shown: &Shown, subject: &[&[u8]]) -> Raw {

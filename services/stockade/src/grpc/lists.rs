@@ -6,9 +6,9 @@ use stockade_core::{EventId, Label, LocationId, LockId, Record, ReservationState
 use super::call::Call;
 use crate::{
     store::{
-        Lease,
-        ledger::{History, Recorded, Thread},
-        lists::{ItemFilter, Page, ReservationFilter},
+        Connection, ItemFilter, Page,
+        ledger::{ByOrigin, History, Recorded},
+        lists::ReservationFilter,
     },
     wire::{
         Result, field, messages,
@@ -16,8 +16,8 @@ use crate::{
     },
 };
 
-async fn primary(call: &Call) -> Result<Lease<'_>> {
-    Ok(call.app.tiers.store.reads.lease().await?)
+async fn primary(call: &Call) -> Result<Connection<'_>> {
+    Ok(call.app.context.store.reads.get().await?)
 }
 
 /// A prefix is part of an id, so it may end with a space.
@@ -46,10 +46,10 @@ pub async fn stock(
     let paging = paging!(request)?;
     let page = primary(call).await?.items(&filter, paging.after.as_ref(), paging.size).await?;
     // A list that passed over a damaged item would look complete, so it fails and names the item.
-    let items = page.rows.into_iter().map(|((key, item), position)| Ok((key, item?, position)));
-    let rows = items.collect::<Result<Vec<_>>>()?.into_iter().map(|(key, item, position)| {
+    let items = page.rows.into_iter().map(|((key, item), page_key)| Ok((key, item?, page_key)));
+    let rows = items.collect::<Result<Vec<_>>>()?.into_iter().map(|(key, item, page_key)| {
         let positions = filter.positions(&item).map(messages::position).collect();
-        (pb::Stock { positions, ..messages::stock(&key, &item) }, position)
+        (pb::Stock { positions, ..messages::stock(&key, &item) }, page_key)
     });
     let (stocks, next_page_token) = paging.fill(rows, page.next);
     Ok(pb::ListStockResponse { stocks, next_page_token })
@@ -90,7 +90,7 @@ pub async fn locks(
 ) -> Result<pb::ListLocksResponse> {
     let filter =
         call.filter(Some(&request.owner_id), Some(&request.warehouse_id), request.sku_id.as_ref())?;
-    // A position is the SKU before the one that the page ended in, and the last lock that it listed.
+    // A page key is the SKU before the one that the page ended in, and the last lock that it listed.
     let paging: Paging<(SkuId, Option<(SkuId, LockId)>)> = paging!(request)?;
     let (mut previous, last) = paging.after.clone().unwrap_or_default();
     let after =
@@ -121,8 +121,8 @@ fn changes_page<P>(paging: &Paging<P>, page: Page<Recorded, P>) -> pb::ListChang
 where
     P: serde::Serialize + serde::de::DeserializeOwned,
 {
-    let rows = page.rows.into_iter().map(|(row, position)| {
-        (messages::change(&row.change, &row.request_id, &row.biz_no), position)
+    let rows = page.rows.into_iter().map(|(row, page_key)| {
+        (messages::change(&row.change, &row.request_id, &row.biz_no), page_key)
     });
     let (changes, next_page_token) = paging.fill(rows, page.next);
     pb::ListChangesResponse { changes, next_page_token }
@@ -182,10 +182,10 @@ pub async fn changes(
         field("request_id").unless_empty(&request.request_id)?,
         field("biz_no").parse(&request.biz_no)?,
     );
-    let thread = request_id.as_ref().map_or(Thread::Document(&biz_no), Thread::Request);
+    let origin = request_id.as_ref().map_or(ByOrigin::BizNo(&biz_no), ByOrigin::Request);
     let page = primary(call)
         .await?
-        .thread(&owner, &call.caller.warehouses, thread, paging.after, paging.size)
+        .changes_by(&owner, &call.caller.warehouses, origin, paging.after, paging.size)
         .await?;
     Ok(changes_page(&paging, page))
 }

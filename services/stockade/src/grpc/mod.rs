@@ -6,6 +6,7 @@ mod codec;
 mod display;
 mod gets;
 mod lists;
+mod reply;
 mod router;
 mod routes;
 pub mod stack;

@@ -7,7 +7,11 @@ use http_body::Frame;
 use http_body_util::StreamBody;
 use tonic::{Status, body::Body, metadata::GRPC_CONTENT_TYPE};
 
-use super::{Route, call::Call, codec::frame, routes::Handler};
+use super::{
+    call::Call,
+    codec::frame,
+    routes::{Handler, Route},
+};
 use crate::wire::Result;
 
 /// Answers a request that has arrived whole, and tells the size of a unary reply.

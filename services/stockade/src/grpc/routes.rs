@@ -1,13 +1,20 @@
 //! Every RPC: its path, who may call it, what kind of work it is, and its handler.
 
 use bytes::Bytes;
-use futures_util::{future::BoxFuture, stream::BoxStream};
+use futures_util::future::BoxFuture;
 use stockade_api::v1 as pb;
 
-use super::{admin, call::Call, display, gets, lists, watch, write::write};
+use super::{
+    admin,
+    call::Call,
+    display, gets, lists,
+    reply::{Frames, Reply},
+    watch,
+    write::write,
+};
 use crate::{
     access::Role::{self, Admin, Orders, Picking, Reader, Warehouse},
-    wire::{Result, decode},
+    wire::{Result, decode, decode_write},
 };
 
 /// Each class has its own capacity, so that a flood of one cannot starve another.
@@ -22,9 +29,6 @@ pub enum Class {
     Admin,
     Stream,
 }
-
-/// The messages of a stream, each in one frame or more.
-pub type Frames = BoxStream<'static, Result<Bytes>>;
 
 #[derive(Clone, Copy)]
 pub(super) enum Handler {
@@ -41,31 +45,14 @@ pub struct Route {
     pub(super) handler: Handler,
 }
 
-/// A reply that a handler may return: a message, or one that is already encoded.
-pub(super) struct Raw(pub Bytes);
-
-trait Reply {
-    fn into_bytes(self) -> Bytes;
-}
-
-impl<M: prost::Name> Reply for M {
-    fn into_bytes(self) -> Bytes {
-        self.encode_to_vec().into()
-    }
-}
-
-impl Reply for Raw {
-    fn into_bytes(self) -> Bytes {
-        self.0
-    }
-}
-
 macro_rules! routes {
     (@handler Stream $handler:expr) => {
         Handler::Stream(|call, bytes| Box::pin(async move { $handler(call, decode(&bytes)?).await }))
     };
-    (@handler $class:ident $handler:expr) => {
-        Handler::Unary(|call, bytes| Box::pin(async move { $handler(call, decode(&bytes)?).await.map(Reply::into_bytes) }))
+    (@handler Write $handler:expr) => { routes!(@unary decode_write $handler) };
+    (@handler $class:ident $handler:expr) => { routes!(@unary decode $handler) };
+    (@unary $decode:ident $handler:expr) => {
+        Handler::Unary(|call, bytes| Box::pin(async move { $handler(call, $decode(&bytes)?).await.map(Reply::into_bytes) }))
     };
     ($($service:ident { $($method:ident: $class:ident, $roles:expr, $handler:expr;)* })*) => {
         &[$($(Route {

@@ -6,7 +6,7 @@ use prometheus::IntGauge;
 use prost::Message;
 use stockade_api::v1 as pb;
 
-use super::{call::Call, codec::frame, routes::Frames};
+use super::{call::Call, codec::frame, reply::Frames};
 use crate::{
     feed::{Changes, Cursor, Interest, LargeChange, Watcher},
     wire::{Failure, Result, field, messages::timestamp, paging::Tokens},
@@ -37,11 +37,16 @@ pub async fn changes(call: &Call, request: pb::WatchChangesRequest) -> Result<Fr
         .map(|cursor| cursors().read(field("cursor"), &cursor))
         .transpose()?;
     let app = &call.app;
-    let watcher =
-        Watcher::start(&app.tiers.store, app.tail.clone(), app.progress.clone(), interest, cursor)
-            .await?;
-    app.tiers.metrics.watchers.inc();
-    let open = Open(app.tiers.metrics.watchers.clone());
+    let watcher = Watcher::start(
+        &app.context.store,
+        app.tail.clone(),
+        app.progress.clone(),
+        interest,
+        cursor,
+    )
+    .await?;
+    app.context.metrics.watchers.inc();
+    let open = Open(app.context.metrics.watchers.clone());
 
     let first = message(watcher.cursor, Changes::default());
     let rest = stream::try_unfold((watcher, open), |(mut watcher, open)| async move {
@@ -56,12 +61,12 @@ fn message(
     cursor: Cursor,
     Changes { mut small, large }: Changes,
 ) -> impl Stream<Item = Result<Bytes>> {
-    let position = pb::WatchChangesResponse {
+    let place_in_feed = pb::WatchChangesResponse {
         cursor: cursors().write(&cursor),
         as_of_time: Some(timestamp(cursor.as_of)),
         ..Default::default()
     };
-    small.push(position.encode_to_vec().into());
+    small.push(place_in_feed.encode_to_vec().into());
     let first = frame(&small, large.as_ref().map_or(0, |large| large.size));
     stream::once(future::ok(first)).chain(stream::iter(large).flat_map(LargeChange::pieces))
 }
@@ -71,12 +76,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn cursors_that_the_first_release_issued_read_back_unchanged() {
+    fn cursors_that_the_first_release_issued_read_back_as_version_1() {
         let inside_a_step = "GDQv2iDo3zZ7InBvaW50Ijp7InN0ZXAiOjYsInN0YW1wIjoxNzk5MTc0NDMzMjEwODExfSwicGFzc2VkIjo5OTgsImFzX29mIjoxNzk5MTc0NDMyODcxMDYxfQ";
         let after_a_step = "Sv5GkOZi7NN7InBvaW50Ijp7InN0ZXAiOjExLCJzdGFtcCI6MTc5OTE3NDQzNDE1NzExMX0sInBhc3NlZCI6bnVsbCwiYXNfb2YiOjE3OTkxNzQ0MzYwNTMwNjF9";
         for issued in [inside_a_step, after_a_step] {
             let cursor: Cursor = cursors().read(field("cursor"), issued).unwrap();
-            assert_eq!(cursors().write(&cursor), issued);
+            assert_eq!(cursors().write(&cursor), format!("1.{issued}"));
+            let later = cursors().read::<Cursor>(field("cursor"), &format!("2.{issued}"));
+            assert_eq!(tonic::Status::from(later.unwrap_err()).code(), tonic::Code::Unimplemented);
         }
     }
 }

@@ -1,12 +1,12 @@
 //! The one handler of every write.
 
 use stockade_api::v1 as pb;
-use stockade_core::{Command, Key, OwnerId, Request, SkuId, WarehouseId};
+use stockade_core::{Command, OwnerId, Request, WarehouseId};
 
-use super::{call::Call, routes::Raw};
+use super::{call::Call, reply::Raw};
 use crate::{
     authority::{Answered, Submission},
-    wire::{self, Failure, Result, Write},
+    wire::{self, Failure, Result, Write, messages::referenced_key},
 };
 
 /// A span lists the events of this many items.
@@ -46,7 +46,7 @@ pub async fn write<W: Write>(call: &Call, message: W) -> Result<Raw> {
 
 fn reply(call: &Call, owner: &OwnerId, Answered { answer, is_replay }: Answered) -> Result<Raw> {
     if is_replay {
-        call.app.tiers.metrics.replays.inc();
+        call.app.context.metrics.replays.inc();
     }
     if answer.is_refusal {
         return Err(Failure::from_bytes(answer.body));
@@ -63,12 +63,8 @@ fn reply(call: &Call, owner: &OwnerId, Answered { answer, is_replay }: Answered)
 
 /// A replay may be the first acknowledgement that the caller gets, so this replica shows it at once too.
 fn show_at_once(call: &Call, owner: &OwnerId, changes: &[pb::ChangeRef]) {
-    call.app.tiers.local.note_writes(changes.iter().map(|change| {
-        let key = Key::published(
-            owner.clone(),
-            WarehouseId::trusted(&change.warehouse_id),
-            SkuId::trusted(&change.sku_id),
-        );
+    call.app.context.local.note_writes(changes.iter().map(|change| {
+        let key = referenced_key(owner.as_str(), &change.warehouse_id, &change.sku_id);
         (key, change.version)
     }));
 }

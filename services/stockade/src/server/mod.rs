@@ -51,7 +51,7 @@ pub async fn run(
     let mut readiness = Readiness { progress: app.progress.clone(), draining: draining.clone() };
     let health = HealthReporter::new();
     tasks.spawn(readiness.clone().report_to(health.clone()).await);
-    let routes = http_port::routes(readiness.clone(), app.tiers.metrics.clone());
+    let routes = http_port::routes(readiness.clone(), app.context.metrics.clone());
     tasks.spawn(http_port::serve(http, routes, settings.limits.receive_timeout));
     tasks.spawn(async move {
         readiness.becomes(true).await;
@@ -68,7 +68,7 @@ pub async fn run(
     stopping.cancel();
     let (drained, _) = tokio::join!(
         timeout(settings.lifecycle.shutdown_timeout, drained(&listener)),
-        timeout(WITHDRAW_TIMEOUT, app.listing.withdraw()),
+        timeout(WITHDRAW_TIMEOUT, app.heartbeat.withdraw()),
     );
     if drained.is_err() {
         tracing::warn!("calls were still in progress at the shutdown timeout");

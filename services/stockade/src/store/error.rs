@@ -1,21 +1,23 @@
 //! Why a statement failed, in the kinds that callers act on.
 
-use stockade_api::v1::ErrorReason;
 use stockade_core::{Key, Kind};
-
-use crate::wire::Failure;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 pub(super) const NOT_MIGRATED: &str =
     "its schema is missing or out of date: run `stockade migrate`";
 
-#[derive(Debug, thiserror::Error)]
+// The SQLSTATEs that say something of the server as a whole.
+pub(super) const READ_ONLY: &str = "25006";
+pub(super) const DISK_FULL: &str = "53100";
+pub(super) const UNKNOWN_FORMAT: &str = "SK002";
+
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
-    /// A record changed after it was read.
+    /// The optimistic lock failed.
     #[error("a record changed after it was read")]
     Stale,
-    /// A record or an answer exists that was taken not to.
+    /// A record or a request id that was assumed to be new exists already.
     #[error("a key is taken")]
     Taken,
     #[error("another transaction holds a lock")]
@@ -26,7 +28,7 @@ pub enum Error {
     #[error("the database is unavailable: {0}")]
     Unavailable(String),
     #[error("the database refused a statement: {0}")]
-    Refused(Box<dyn sqlx::error::DatabaseError>),
+    Refused(String),
     #[error("stored data cannot be read: {0}")]
     Unreadable(String),
     #[error(transparent)]
@@ -37,39 +39,16 @@ pub enum Error {
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("the stored {} cannot be read: {cause}", self.subject())]
 pub struct Damage {
-    pub(super) key: Key,
+    pub key: Key,
     pub(super) cause: String,
 }
 
 impl Damage {
-    fn subject(&self) -> String {
+    /// The record, as in "item TEA".
+    pub fn subject(&self) -> String {
         let Key { kind, sku_id, id, .. } = &self.key;
         let name = if matches!(kind, Kind::Item | Kind::Product) { sku_id.as_str() } else { id };
-        format!("{} {name}", super::types::kind_name(*kind))
-    }
-}
-
-impl From<Box<Damage>> for Failure {
-    fn from(damage: Box<Damage>) -> Self {
-        let Key { owner_id, warehouse_id, .. } = &damage.key;
-        tracing::error!(%owner_id, %warehouse_id, cause = %damage, "a record is damaged");
-        let message =
-            format!("the stored {} cannot be read, and the log says why", damage.subject());
-        Self::new(ErrorReason::Internal, message)
-    }
-}
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        match error {
-            Error::Busy | Error::Blocked => Self::overloaded("calls to the database"),
-            Error::Unavailable(_) => Self::new(
-                ErrorReason::PrimaryUnavailable,
-                "the primary database is unavailable: try again, a write with the same request_id",
-            ),
-            Error::Damaged(damage) => damage.into(),
-            _ => Self::internal(&error),
-        }
+        format!("{} {name}", kind.as_str())
     }
 }
 
@@ -88,12 +67,13 @@ impl From<sqlx::Error> for Error {
             ("23505", _) => Self::Taken,
             ("55P03" | "40P01", _) => Self::Blocked,
             ("3F000" | "42P01" | "42883", _) => Self::Unavailable(NOT_MIGRATED.into()),
+            (UNKNOWN_FORMAT, _) => Self::Unavailable(error.message().into()),
             // A demoted primary, an ended session, a recovery conflict; and the classes for lost
             // connections, exhausted resources, operator intervention and system errors.
-            ("25006" | "25P03" | "40001", _) | (_, "08" | "53" | "57" | "58") => {
+            (READ_ONLY | "25P03" | "40001", _) | (_, "08" | "53" | "57" | "58") => {
                 Self::Unavailable(error.to_string())
             }
-            _ => Self::Refused(error),
+            _ => Self::Refused(error.to_string()),
         }
     }
 }

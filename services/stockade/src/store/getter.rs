@@ -12,8 +12,10 @@ use tokio::{
     task::JoinSet,
 };
 
-use super::{Error, Store};
-use crate::wire::{Failure, Result};
+use super::{
+    error::{Error, Result},
+    pools::Store,
+};
 
 /// Few enough that a batch of the largest items is still read promptly.
 const KEYS_A_READ: usize = 32;
@@ -49,7 +51,9 @@ impl Getter {
         let (reply, answer) = oneshot::channel();
         // If the workers are gone, so is `reply`.
         let _ = self.0.send(Get { key: key.clone(), asked: Instant::now(), reply }).await;
-        answer.await.unwrap_or_else(|_| Err(Failure::shutting_down()))
+        answer
+            .await
+            .unwrap_or_else(|_| Err(Error::Unavailable("this replica is shutting down".into())))
     }
 }
 
@@ -57,7 +61,7 @@ async fn answer(store: &Store, gets: Vec<Get>) {
     let (mut keys, mut replies) = (Vec::new(), Vec::new());
     for Get { key, asked, reply } in gets {
         if asked.elapsed() > LONGEST_WAIT {
-            let _ = reply.send(Err(Error::Busy.into()));
+            let _ = reply.send(Err(Error::Busy));
         } else if !reply.is_closed() {
             keys.push(key);
             replies.push(reply);
@@ -65,18 +69,15 @@ async fn answer(store: &Store, gets: Vec<Get>) {
     }
     let (mut keys, mut replies) = (&keys[..], replies.into_iter());
     while !keys.is_empty() {
-        match async { store.gets.lease().await?.read(keys).await }.await {
+        match async { store.gets.get().await?.read(keys).await }.await {
             Ok(found) => {
                 keys = &keys[found.len()..];
                 for (found, reply) in found.into_iter().zip(&mut replies) {
                     let record = found.map(|found| found.map(|found| found.record));
-                    let _ = reply.send(record.map_err(Failure::from));
+                    let _ = reply.send(record.map_err(Error::from));
                 }
             }
-            Err(error) => {
-                let failure = Failure::from(error);
-                return replies.for_each(|reply| _ = reply.send(Err(failure.clone())));
-            }
+            Err(error) => return replies.for_each(|reply| _ = reply.send(Err(error.clone()))),
         }
     }
 }

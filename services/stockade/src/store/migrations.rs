@@ -2,14 +2,15 @@
 
 use anyhow::Context;
 use sqlx::{
-    Connection, SqlStr,
+    Connection as _, SqlStr,
     migrate::{Migration, MigrationType, Migrator},
 };
 
 use super::{
     connect::{Role, Target},
     error::{Error, NOT_MIGRATED, Result},
-    lease::Lease,
+    pool::Connection,
+    query::query,
 };
 
 /// Each one's name and text, in order from number 1.
@@ -18,7 +19,7 @@ const MIGRATIONS: &[(&str, &str)] = &[
     ("commit", include_str!("../../migrations/0002_commit.sql")),
     ("feed", include_str!("../../migrations/0003_feed.sql")),
     ("views", include_str!("../../migrations/0004_views.sql")),
-    ("failover", include_str!("../../migrations/0005_failover.sql")),
+    ("format", include_str!("../../migrations/0005_format.sql")),
 ];
 
 fn migrator() -> Migrator {
@@ -45,12 +46,12 @@ pub async fn migrate(url: &str) -> anyhow::Result<()> {
     Ok(connection.close().await?)
 }
 
-impl Lease<'_> {
+impl Connection<'_> {
     /// Fails unless every migration of this release is applied. Later ones may be, during a rollout.
     pub async fn check_migrated(&mut self) -> Result<()> {
-        let query =
-            sqlx::query("SELECT version FROM stockade.migrations WHERE success AND version = $1");
-        let applied = self.all::<(i64,)>(query.bind(MIGRATIONS.len().cast_signed() as i64)).await?;
+        let find = query("SELECT FROM stockade.migrations WHERE success AND version = $newest");
+        let applied =
+            self.all::<()>(find.bind("newest", MIGRATIONS.len().cast_signed() as i64)).await?;
         if applied.is_empty() { Err(Error::Unavailable(NOT_MIGRATED.into())) } else { Ok(()) }
     }
 }

@@ -1,124 +1,30 @@
-//! All SQL, and the connections that run it.
+//! All SQL, and the connections that run it. It knows nothing of the API.
 
-pub mod answers;
-pub mod audit;
 mod clock;
-pub mod commit;
+mod commit;
 mod connect;
-pub mod delivery;
 mod error;
-pub mod feed;
-mod finders;
+mod filter;
+mod format;
 mod getter;
-pub mod health;
-mod holds;
-mod lease;
-pub mod ledger;
-pub mod lists;
 mod migrations;
-pub mod outbox;
+mod page;
 mod pool;
-pub mod records;
-pub mod repairs;
-mod server;
-pub mod statement;
+mod pools;
+mod queries;
+mod query;
 mod types;
-pub mod upkeep;
-mod warnings;
-
-use std::{sync::Arc, time::Duration};
-
-use anyhow::Context;
 
 pub use self::{
-    clock::{Clock, Uptime},
+    clock::Uptime,
+    commit::{Commit, DecidedRequest, TouchedRecord},
     error::{Damage, Error, Result},
+    filter::{ItemFilter, ItemPageKey, item_page_key},
+    format::{Action, FeedEntry, Parsed, Traced},
     getter::Getter,
-    lease::Lease,
     migrations::migrate,
-    pool::Pool,
+    page::Page,
+    pool::{Connection, Pool},
+    pools::{PoolSizes, Store},
+    queries::{answers, audit, delivery, feed, health, ledger, lists, records, repairs, upkeep},
 };
-use self::{connect::Role, pool::Purpose, server::Server};
-use crate::{metrics::Metrics, trouble::Troubles};
-
-/// For statements that look rows up by key. The planner is left no choice that depends on table
-/// statistics, so a plan made on empty tables stays good, and is made only once.
-const BY_KEY: &str = "SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off;
-    SET enable_mergejoin = off; SET enable_memoize = off; SET plan_cache_mode = force_generic_plan;";
-/// For lists, whose best index depends on the filters given. They go by an index and in its order,
-/// even while the statistics say that a table is too small for that to matter.
-const BY_FILTER: &str = "SET plan_cache_mode = force_custom_plan; SET random_page_cost = 1.1;
-    SET enable_seqscan = off; SET enable_bitmapscan = off;";
-/// How long one held row can delay its neighbours.
-const WRITING: &str = "SET lock_timeout = '200ms';";
-/// For work that stores no facts. It must go on, and say what is wrong, while a table is locked or the
-/// synchronous standby is lost.
-const UPKEEP: &str = "SET lock_timeout = '500ms'; SET synchronous_commit = local;";
-
-/// How many connections each kind of work may hold.
-#[derive(Clone, Copy)]
-pub struct PoolSizes {
-    pub writes: usize,
-    pub loads: usize,
-    pub reads: usize,
-}
-
-/// The primary and the standby. Each kind of work has its own pool, so that none can starve another.
-pub struct Store {
-    pub clock: Arc<Clock>,
-    pub troubles: Arc<Troubles>,
-    /// The committers'.
-    pub writes: Pool,
-    /// For display reads that miss the caches.
-    pub loads: Pool,
-    /// The [`Getter`]'s.
-    gets: Pool,
-    /// For lists and watchers.
-    pub reads: Pool,
-    /// For operators' long reads.
-    pub admin: Pool,
-    /// The relay's and follower's.
-    pub feed: Pool,
-    /// For the sweeper, the Redis writer and housekeeping.
-    pub background: Pool,
-    /// For [`Store::examine`], which has to work while every other pool is stuck.
-    health: Pool,
-    pub standby: Option<Pool>,
-}
-
-impl Store {
-    /// Connects to nothing yet: each pool does so when it is first used.
-    pub fn new(
-        primary: &str,
-        standby: Option<&str>,
-        sizes: PoolSizes,
-        metrics: &Metrics,
-    ) -> anyhow::Result<Self> {
-        let clock = Arc::new(Clock::default());
-        let troubles = Arc::new(Troubles::new(metrics.troubles.clone()));
-        let server = |url, role| Server::new(url, role, clock.clone(), troubles.clone());
-        let primary = server(primary, Role::Primary).context("the database URL")?;
-        let standby = standby.map(|url| server(url, Role::Standby).context("the standby URL"));
-        let pool = |server, name, size, seconds, setup: &[&str]| {
-            let (patience, is_durable) = (Duration::from_secs(seconds), setup.contains(&WRITING));
-            let purpose = Purpose { name, size, patience, setup: setup.concat(), is_durable };
-            Pool::new(server, purpose, metrics)
-        };
-        let standby = standby.transpose()?;
-        Ok(Self {
-            writes: pool(&primary, "writes", sizes.writes, 3, &[BY_KEY, WRITING]),
-            loads: pool(&primary, "loads", sizes.loads, 3, &[BY_KEY]),
-            gets: pool(&primary, "gets", sizes.reads, 3, &[BY_KEY]),
-            reads: pool(&primary, "reads", sizes.reads, 10, &[BY_FILTER]),
-            admin: pool(&primary, "admin", 2, 30, &[BY_FILTER, UPKEEP]),
-            feed: pool(&primary, "feed", 1, 3, &[BY_KEY, WRITING]),
-            background: pool(&primary, "background", 2, 3, &[BY_KEY, UPKEEP]),
-            health: pool(&primary, "health", 1, 2, &[]),
-            standby: standby
-                .as_ref()
-                .map(|server| pool(server, "standby", sizes.loads, 1, &[BY_KEY])),
-            clock,
-            troubles,
-        })
-    }
-}

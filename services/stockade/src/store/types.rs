@@ -1,11 +1,14 @@
 //! Core types as PostgreSQL's.
 
-use serde::Serialize;
+use serde::{
+    Deserialize, Serialize,
+    de::value::{self, StrDeserializer},
+};
 use sqlx::{
-    Decode, Encode, Postgres, Type,
+    Decode, Encode, Postgres, Row, Type,
     encode::IsNull,
     error::BoxDynError,
-    postgres::{PgArgumentBuffer, PgHasArrayType, PgTypeInfo, PgValueRef, types::Oid},
+    postgres::{PgArgumentBuffer, PgHasArrayType, PgRow, PgTypeInfo, PgValueRef, types::Oid},
 };
 use stockade_core::{Grant, Key, Kind, OwnerId, SkuId, Time, WarehouseId};
 
@@ -72,20 +75,20 @@ impl<T: Serialize> Encode<'_, Postgres> for JsonLines<'_, T> {
     }
 }
 
-pub fn kind_name(kind: Kind) -> &'static str {
-    match kind {
-        Kind::Item => "item",
-        Kind::Reservation => "reservation",
-        Kind::Batch => "batch",
-        Kind::Lock => "lock",
-        Kind::Product => "product",
-        Kind::Transfer => "transfer",
-    }
+/// An item's key, from its three columns.
+pub fn item_key(owner: &str, warehouse: &str, sku: &str) -> Key {
+    Key::item(&OwnerId::trusted(owner), &WarehouseId::trusted(warehouse), &SkuId::trusted(sku))
 }
 
-/// The key of an item or product, from its three columns.
-pub fn published_key(owner: &str, warehouse: &str, sku: &str) -> Key {
-    Key::published(OwnerId::trusted(owner), WarehouseId::trusted(warehouse), SkuId::trusted(sku))
+/// Any key, from its columns `kind`, `owner_id`, `warehouse_id`, `sku_id` and `id`.
+pub fn key(row: &PgRow) -> sqlx::Result<Key> {
+    let kind = Kind::deserialize(StrDeserializer::<value::Error>::new(row.try_get("kind")?));
+    let (owner, warehouse) = (row.try_get("owner_id")?, row.try_get("warehouse_id")?);
+    Ok(Key {
+        kind: kind.map_err(|error| sqlx::Error::Decode(error.into()))?,
+        id: row.try_get::<&str, _>("id")?.into(),
+        ..item_key(owner, warehouse, row.try_get("sku_id")?)
+    })
 }
 
 /// A grant as a `text[]`, which is NULL for all.

@@ -5,15 +5,19 @@ use std::{collections::HashMap, time::Duration};
 use bytes::Bytes;
 use prost::Message;
 use stockade_api::{ERROR_DOMAIN, v1::ErrorReason};
-use stockade_core::{Reason, Refusal};
+use stockade_core::{Key, Reason, Refusal};
 use tonic::{Code, Status};
 use tonic_types::{ErrorDetails, StatusExt};
+
+use crate::store::{self, Damage};
 
 /// Bytes of causes in a message, and in the details, which also repeat the message. With base64 and
 /// percent-encoding, the details stay under 4 KiB and the trailers under 8 KiB.
 const MESSAGE_BYTES: usize = 500;
 const LISTED_BYTES: usize = 1100;
 const RETRY_DELAY: Duration = Duration::from_millis(100);
+
+pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
 /// An error as a caller sees it.
 #[derive(Clone, Debug)]
@@ -121,6 +125,30 @@ impl Failure {
 impl From<Failure> for Status {
     fn from(failure: Failure) -> Self {
         failure.0
+    }
+}
+
+impl From<Box<Damage>> for Failure {
+    fn from(damage: Box<Damage>) -> Self {
+        let Key { owner_id, warehouse_id, .. } = &damage.key;
+        tracing::error!(%owner_id, %warehouse_id, cause = %damage, "a record is damaged");
+        let message =
+            format!("the stored {} cannot be read, and the log says why", damage.subject());
+        Self::new(ErrorReason::Internal, message)
+    }
+}
+
+impl From<store::Error> for Failure {
+    fn from(error: store::Error) -> Self {
+        match error {
+            store::Error::Busy | store::Error::Blocked => Self::overloaded("calls to the database"),
+            store::Error::Unavailable(_) => Self::new(
+                ErrorReason::PrimaryUnavailable,
+                "the primary database is unavailable: try again, a write with the same request_id",
+            ),
+            store::Error::Damaged(damage) => damage.into(),
+            _ => Self::internal(&error),
+        }
     }
 }
 

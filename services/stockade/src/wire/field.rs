@@ -2,7 +2,6 @@
 
 use std::{collections::HashSet, fmt, hash::Hash, str::FromStr, time::Duration};
 
-use prost::{Message, encoding};
 use stockade_api::v1::ErrorReason;
 use stockade_core::{Quantity, Time, limits, rules::Portion};
 
@@ -167,26 +166,4 @@ impl Field {
             (false, false) => Err(self.invalid("is required unless all is set")),
         }
     }
-}
-
-/// Decodes a request. Millions of empty lines fit in a message and would take a hundred times its
-/// size in memory, so its fields are counted first.
-pub fn decode<M: Message + Default>(bytes: &[u8]) -> Result<M> {
-    const MOST_FIELDS: usize = 10 * limits::LINES;
-    let malformed = |error| field("request").invalid(format_args!("cannot be decoded: {error}"));
-    let (mut rest, mut count) = (bytes, 0);
-    while rest.len() > MOST_FIELDS {
-        let (tag, wire_type) = encoding::decode_key(&mut rest).map_err(malformed)?;
-        encoding::skip_field(wire_type, tag, &mut rest, encoding::DecodeContext::default())
-            .map_err(malformed)?;
-        count += 1;
-        if count > MOST_FIELDS {
-            let message = format!(
-                "the request has more than {} lines or items, which is the limit",
-                limits::LINES
-            );
-            return Err(Failure::new(ErrorReason::LimitExceeded, message));
-        }
-    }
-    M::decode(bytes).map_err(malformed)
 }

@@ -2,7 +2,7 @@
 
 use stockade_api::v1 as pb;
 use stockade_core::{
-    Place, Quantity, Reply, Scope, ShortagePolicy, Wish,
+    Constraints, Place, Quantity, Reply, Scope, ShortagePolicy,
     rules::{
         Amend, Authorize, Commit, CommitLine, Confirm, Extend, Release, ReleaseLine, RequestedLine,
         ShortPick, Target, line_number,
@@ -32,7 +32,7 @@ pub(super) fn scope(at: Field, location: Option<&String>, batch: Option<&String>
 }
 
 pub(super) fn place(at: Field, location: &str, batch: &str) -> Result<Place> {
-    Ok(Place(at.dot("location_id").parse(location)?, at.dot("batch_no").parse(batch)?))
+    Ok(Place::new(at.dot("location_id").parse(location)?, at.dot("batch_no").parse(batch)?))
 }
 
 fn requested_lines(
@@ -47,7 +47,7 @@ fn requested_lines(
                 .unwrap_or_else(|| line_number(at.index())),
             sku_id: at.dot("sku_id").parse(&line.sku_id)?,
             quantity: quantity(at.dot("quantity"), &line.quantity)?,
-            wish: Wish {
+            constraints: Constraints {
                 scope: scope(at, line.location_id.as_ref(), line.batch_no.as_ref())?,
                 min_shelf_life: at.dot("min_shelf_life").duration(line.min_shelf_life)?,
             },

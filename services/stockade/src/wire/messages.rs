@@ -3,15 +3,15 @@
 use prost_types::Timestamp;
 use stockade_api::v1 as pb;
 use stockade_core::{
-    Allocation, Change, ChangeKind, Counts, Freed, Item, Key, Label, Lock, LockKind, Position,
-    Product, Reply, RequestId, Reservation, ReservationState, Time, Transfer, limits::LISTED,
+    Allocation, Change, ChangeKind, Counts, Freed, Item, Key, Label, Lock, LockKind, OwnerId,
+    Position, Product, Reply, RequestId, Reservation, ReservationState, SkuId, Time, Transfer,
+    WarehouseId, limits::LISTED,
 };
 
 use crate::telemetry::trace_id;
 
 pub fn timestamp(Time(micros): Time) -> Timestamp {
-    let nanos = i32::try_from(micros.rem_euclid(1_000_000)).unwrap_or(0) * 1000;
-    Timestamp { seconds: micros.div_euclid(1_000_000), nanos }
+    stockade_api::timestamp(micros)
 }
 
 pub fn count(count: usize) -> u32 {
@@ -23,6 +23,16 @@ pub fn item_ref(Key { owner_id, warehouse_id, sku_id, .. }: &Key) -> pb::ItemRef
         owner_id: owner_id.into(),
         warehouse_id: warehouse_id.into(),
         sku_id: sku_id.into(),
+    }
+}
+
+/// The reverse of [`item_ref`], for ids that have been checked. The API names a product as an item
+/// without a warehouse.
+pub fn referenced_key(owner: &str, warehouse: &str, sku: &str) -> Key {
+    let (owner, sku) = (OwnerId::trusted(owner), SkuId::trusted(sku));
+    match warehouse {
+        "" => Key::product(&owner, &sku),
+        _ => Key::item(&owner, &WarehouseId::trusted(warehouse), &sku),
     }
 }
 
@@ -53,8 +63,8 @@ pub fn stock(key: &Key, item: &Item) -> pb::Stock {
 pub fn position(Position { place, counts, expire_time, receive_time }: &Position) -> pb::Position {
     let pb::PositionQuantities { on_hand, available, reserved, locked } = quantities(*counts);
     pb::Position {
-        location_id: (&place.0).into(),
-        batch_no: (&place.1).into(),
+        location_id: (&place.location_id).into(),
+        batch_no: (&place.batch_no).into(),
         on_hand,
         available,
         reserved,
@@ -75,8 +85,8 @@ pub fn quantities(counts: Counts) -> pb::PositionQuantities {
 
 fn allocation(Allocation { place, quantity, expire_time }: &Allocation) -> pb::Allocation {
     pb::Allocation {
-        location_id: (&place.0).into(),
-        batch_no: (&place.1).into(),
+        location_id: (&place.location_id).into(),
+        batch_no: (&place.batch_no).into(),
         quantity: (*quantity).into(),
         expire_time: expire_time.map(timestamp),
     }
@@ -222,8 +232,8 @@ pub fn change(
         Evict
     );
     let movements = detail.movements.iter().take(LISTED).map(|movement| pb::Movement {
-        location_id: (&movement.place.0).into(),
-        batch_no: (&movement.place.1).into(),
+        location_id: (&movement.place.location_id).into(),
+        batch_no: (&movement.place.batch_no).into(),
         before: Some(quantities(movement.before)),
         after: Some(quantities(movement.after)),
     });

@@ -1,18 +1,20 @@
 //! Core types to and from protobuf. Everything that callers send is checked here.
 
+mod answer;
 mod catalog;
 mod failure;
 mod field;
 mod inventory;
 pub mod messages;
 pub mod paging;
+mod request;
 mod warehouse;
 mod write;
 
 pub use self::{
-    failure::Failure,
-    field::{Field, decode, field},
+    answer::Answer,
+    failure::{Failure, Result},
+    field::{Field, field},
+    request::{decode, decode_write},
     write::{Render, Write, changes_in, outcome, replayed},
 };
-
-pub type Result<T, E = Failure> = std::result::Result<T, E>;

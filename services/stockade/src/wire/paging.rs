@@ -1,14 +1,17 @@
-//! Page tokens and cursors. A token holds a position and nothing else: filters and access are applied
+//! Page tokens and cursors. A token says where to go on from and nothing else: filters and access are applied
 //! afresh to each call, so a forged one can show nothing that its sender could not list anyway.
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use prost::{Message, Name};
 use serde::{Serialize, de::DeserializeOwned};
+use stockade_api::v1::ErrorReason;
 use stockade_core::limits::MESSAGE_BYTES;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::{Field, Result, field};
+use super::{Failure, Field, Result, field};
 
+/// Starts every token, before a dot. The first release wrote none, and its tokens are of version 1.
+const VERSION: &str = "1";
 const DEFAULT_SIZE: usize = 100;
 const LARGEST_SIZE: usize = 1000;
 /// The rows of one reply, leaving room for its other fields.
@@ -24,13 +27,22 @@ impl Tokens {
         Self(xxh3_64_with_seed(&filters.encode_to_vec(), xxh3_64(M::NAME.as_bytes())))
     }
 
-    pub fn write(self, position: &impl Serialize) -> String {
-        let json = serde_json::to_vec(position).expect("positions have no maps");
-        BASE64_URL_SAFE_NO_PAD
-            .encode([&xxh3_64_with_seed(&json, self.0).to_le_bytes(), &json[..]].concat())
+    pub fn write(self, page_key: &impl Serialize) -> String {
+        let json = serde_json::to_vec(page_key).expect("page keys have no maps");
+        let checksum = xxh3_64_with_seed(&json, self.0).to_le_bytes();
+        format!("{VERSION}.{}", BASE64_URL_SAFE_NO_PAD.encode([&checksum, &json[..]].concat()))
     }
 
     pub fn read<P: DeserializeOwned>(self, at: Field, token: &str) -> Result<P> {
+        let token = match token.split_once('.') {
+            Some((VERSION, token)) => token,
+            Some((version, _)) if version.parse::<u16>().is_ok() => {
+                let problem =
+                    format!("{at} is of version {version}, which this replica does not know");
+                return Err(Failure::new(ErrorReason::Unsupported, problem));
+            }
+            _ => token,
+        };
         let parse = || {
             let bytes = BASE64_URL_SAFE_NO_PAD.decode(token).ok()?;
             let (checksum, json) = bytes.split_first_chunk()?;
@@ -71,21 +83,21 @@ impl<P: Serialize + DeserializeOwned> Paging<P> {
         mut next: Option<P>,
     ) -> (Vec<M>, String) {
         let (mut messages, mut bytes, mut last) = (Vec::new(), 0, None);
-        for (message, position) in rows {
+        for (message, page_key) in rows {
             bytes += message.encoded_len() + 5;
             if last.is_some() && (bytes > PAGE_BYTES || messages.len() == self.size) {
                 next = last;
                 break;
             }
             messages.push(message);
-            last = Some(position);
+            last = Some(page_key);
         }
         (messages, self.token(next))
     }
 
     /// The token for a page that starts after `next`; empty if there is no such page.
     pub fn token(&self, next: Option<P>) -> String {
-        next.map_or_default(|position| self.tokens.write(&position))
+        next.map_or_default(|page_key| self.tokens.write(&page_key))
     }
 }
 
@@ -120,13 +132,13 @@ mod tests {
 
         #[test]
         fn a_token_reads_back_only_unaltered_and_for_its_own_list(
-            position in (r"\PC{0,20}", any::<i64>()),
+            page_key in (r"\PC{0,20}", any::<i64>()),
             at in any::<prop::sample::Index>(),
             other in "[A-Za-z0-9_=é -]",
         ) {
             let read = |tokens: Tokens, token: &str| tokens.read::<(String, i64)>(field("cursor"), token).ok();
-            let token = Tokens(1).write(&position);
-            prop_assert_eq!(read(Tokens(1), &token), Some(position));
+            let token = Tokens(1).write(&page_key);
+            prop_assert_eq!(read(Tokens(1), &token), Some(page_key));
             prop_assert_eq!(read(Tokens(2), &token), None);
 
             let (mut altered, at) = (token.clone(), at.index(token.len()));

@@ -1,35 +1,31 @@
-//! What a decided group leaves: its commit, its entries in the feed, and the recent records.
+//! What a decided group leaves: its commit, its entries in the feed, and those in the write cache.
 
 use foldhash::HashMap;
 use stockade_core::{Change, EventId, Item, Key, Kind, Origin, Record};
 use tracing::Span;
 
-use super::Group;
+use super::decide::Group;
 use crate::{
-    authority::{Job, recent::is_kept, verdict::Verdict},
-    store::{
-        answers::Decided,
-        commit::{Commit, Touched},
-        outbox::{FeedEntry, Traced},
-        records::Found,
-    },
+    authority::{job::Job, resolution::Resolution, write_cache::is_cached},
+    store::{Commit, DecidedRequest, FeedEntry, TouchedRecord, Traced, records::Found},
 };
 
 impl Group<'_> {
-    /// In the order of deciding.
-    fn decided(&self) -> impl Iterator<Item = (&Job, Decided<'_>)> {
+    /// The jobs that have been decided, in that order.
+    fn decided(&self) -> impl Iterator<Item = (&Job, DecidedRequest<'_>)> {
         self.order.iter().filter_map(|index| {
-            let Verdict::Decided { answer, changes, has_effect } = &self.verdicts[*index] else {
+            let Resolution::Decided { stored, changes, has_effect, .. } = &self.resolutions[*index]
+            else {
                 return None;
             };
             let job = &self.jobs[*index];
             let reuse_count = self.reuse_counts.get(index).copied().unwrap_or(0);
             Some((
                 job,
-                Decided {
+                DecidedRequest {
                     origin: &job.submission.request.origin,
                     reuse_count,
-                    answer,
+                    answer: stored,
                     changes,
                     has_effect: *has_effect,
                 },
@@ -41,14 +37,14 @@ impl Group<'_> {
     pub fn feed_entries(&mut self) -> Vec<FeedEntry> {
         let mut entries = std::mem::take(&mut self.product_entries);
         let mut traces = HashMap::<_, Vec<_>>::default();
-        for (job, Decided { changes, .. }) in
+        for (job, DecidedRequest { changes, .. }) in
             self.decided().filter(|(job, ..)| !job.submission.span.is_disabled())
         {
             for Change { key, event_id, .. } in changes {
                 traces.entry(key).or_default().extend(job.traced(*event_id, event_id.version()));
             }
         }
-        for (key, slot) in self.world.slots().filter(|(_, slot)| slot.is_changed) {
+        for (key, slot) in self.working_set.slots().filter(|(_, slot)| slot.is_changed) {
             let Some(item) = slot.current.as_ref().and_then(Record::item) else { continue };
             entries.push(FeedEntry {
                 first: slot.read.as_ref().and_then(Record::item).map_or(0, Item::version) + 1,
@@ -67,19 +63,19 @@ impl Group<'_> {
         let stored =
             self.decided().filter(|(job, request)| !job.is_sweep || !request.changes.is_empty());
         let requests: Vec<_> = stored.map(|(_, request)| request).collect();
-        if requests.is_empty() && !self.world.slots().any(|(_, slot)| slot.is_changed) {
+        if requests.is_empty() && !self.working_set.slots().any(|(_, slot)| slot.is_changed) {
             return None;
         }
-        let touched = |(key, slot)| Touched { key, slot, seen: self.stamps.get(key).copied() };
-        let mut records: Vec<_> = self.world.slots().map(touched).collect();
+        let touched = |(key, slot)| TouchedRecord { key, slot, seen: self.etags.get(key).copied() };
+        let mut records: Vec<_> = self.working_set.slots().map(touched).collect();
         records.sort_unstable_by_key(|touched| touched.key);
-        Some(Commit { stamp: self.stamp, time: self.last_time, records, requests, feed_entries })
+        Some(Commit { etag: self.new_etag, time: self.last_time, records, requests, feed_entries })
     }
 
     /// A span for each traced job, to last as long as the commit.
     pub fn commit_spans(&self) -> Vec<Span> {
         let traced = self.decided().filter(|(job, ..)| !job.submission.span.is_disabled());
-        let spans = traced.map(|(job, Decided { changes, .. })| {
+        let spans = traced.map(|(job, DecidedRequest { changes, .. })| {
             tracing::info_span!(
                 parent: &job.submission.span,
                 "commit",
@@ -94,39 +90,39 @@ impl Group<'_> {
 
     /// The keys that it read or wrote, each with whether a commit writes or locks its row.
     pub fn keys(&self) -> impl Iterator<Item = (&Key, bool)> + Clone {
-        self.world.slots().map(|(key, slot)| (key, slot.is_changed || key.kind == Kind::Item))
+        self.working_set.slots().map(|(key, slot)| (key, slot.is_changed || key.kind == Kind::Item))
     }
 
     /// The keys of the existing rows that a commit of this group locks.
     pub fn locked_keys(&self) -> Vec<Key> {
         let locked =
-            self.keys().filter(|(key, is_written)| *is_written && self.stamps.contains_key(*key));
+            self.keys().filter(|(key, is_written)| *is_written && self.etags.contains_key(*key));
         locked.map(|(key, _)| key.clone()).collect()
     }
 
-    /// Updates the recent records to what the commit will leave. `keep` is false for an import, whose
-    /// items would crowd out those that are selling.
-    pub fn remember(&self, keep: bool) {
-        for (key, slot) in self.world.slots().filter(|(key, _)| is_kept(key)) {
+    /// Brings the write cache up to what the commit will leave. A background group passes `keep` as
+    /// false and only removes entries, since its items would crowd out those that are selling.
+    pub fn update_write_cache(&self, keep: bool) {
+        for (key, slot) in self.working_set.slots().filter(|(key, _)| is_cached(key)) {
             let Some(record) = slot.current.clone() else { continue };
-            let unchanged = || self.stamps.get(key).copied().filter(|_| !slot.is_changed);
-            let stamp = record
+            let unchanged = || self.etags.get(key).copied().filter(|_| !slot.is_changed);
+            let etag = record
                 .item()
                 .map(|item| item.last_event_id.0)
                 .or_else(unchanged)
-                .unwrap_or(self.stamp);
+                .unwrap_or(self.new_etag);
             if keep {
-                self.shared.recent.insert(key.clone(), Found { stamp, record });
+                self.shared.write_cache.insert(key.clone(), Found { etag, record });
             } else if slot.read.is_some() {
-                self.shared.recent.remove(key);
+                self.shared.write_cache.remove(key);
             }
         }
     }
 
-    /// Forgets the recent records that this group used or would have left.
-    pub fn forget(&self) {
-        for (key, _) in self.world.slots().filter(|(key, _)| is_kept(key)) {
-            self.shared.recent.remove(key);
+    /// After a failed commit, removes the entries that this group used or put there.
+    pub fn evict_from_write_cache(&self) {
+        for (key, _) in self.working_set.slots().filter(|(key, _)| is_cached(key)) {
+            self.shared.write_cache.remove(key);
         }
     }
 }

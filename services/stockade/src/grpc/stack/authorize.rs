@@ -7,7 +7,11 @@ use http::header::AUTHORIZATION;
 use stockade_api::v1::ErrorReason;
 use tower::service_fn;
 
-use super::{Exchange, Next, method::Target, stream};
+use super::{
+    exchange::{Exchange, Next},
+    method::Target,
+    stream,
+};
 use crate::{
     access::{Access, Caller},
     wire::{Failure, Result},

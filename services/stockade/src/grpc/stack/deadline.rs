@@ -8,7 +8,10 @@ use stockade_api::v1::ErrorReason;
 use tokio::time::{sleep_until, timeout_at};
 use tower::service_fn;
 
-use super::{Exchange, Next, stream};
+use super::{
+    exchange::{Exchange, Next},
+    stream,
+};
 use crate::wire::{Failure, Result, field};
 
 static TIMEOUT: HeaderName = HeaderName::from_static("grpc-timeout");

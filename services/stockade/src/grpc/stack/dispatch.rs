@@ -9,7 +9,12 @@ use tonic::{Status, codec::CompressionEncoding::Gzip};
 use tonic_health::{pb::health_server::HealthServer, server::HealthReporter};
 use tower::{Service, service_fn, util::BoxCloneSyncService};
 
-use super::{Exchange, Next, Response, health::Health, method::Target, receive, stream};
+use super::{
+    exchange::{Exchange, Next, Response},
+    health::Health,
+    method::Target,
+    receive, stream,
+};
 use crate::{
     app::App,
     grpc::{Route, call::Call, router},

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use foldhash::HashMap;
 
-use super::{Limits, capacity::Capacity, observe::Meter};
+use super::{budget::Capacity, meter::Meter, settings::Limits};
 use crate::{
     grpc::{ROUTES, Route, routes::Class},
     metrics::Metrics,

@@ -4,10 +4,13 @@
 //! a refused call does no further work, and a call counts against capacity while it waits for a thread.
 
 mod authorize;
+mod budget;
 mod capacity;
 mod deadline;
 mod dispatch;
+mod exchange;
 mod health;
+mod meter;
 mod method;
 mod observe;
 mod receive;
@@ -22,50 +25,19 @@ use hyper::body::Incoming;
 use stockade_core::Label;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
-use tonic::{Status, body::Body};
+use tonic::Status;
 use tonic_health::server::HealthReporter;
 use tower::{Service, ServiceBuilder};
 use tracing::Span;
 
 use self::{
     dispatch::Services,
-    method::{Method, Methods},
+    exchange::{Exchange, Response},
+    method::Methods,
     trace::Tracer,
 };
 pub use self::{method::LONGEST_CALL, settings::Limits};
-use crate::{
-    access::{Access, Caller},
-    app::App,
-    telemetry::Sampling,
-};
-
-type Response = http::Response<Body>;
-
-/// A call on its way down the stack.
-struct Exchange {
-    method: Arc<Method>,
-    request: http::Request<Incoming>,
-    start: Instant,
-    /// Known from `authorize` on, for a method that needs a token.
-    caller: Option<Arc<Caller>>,
-    /// Set by `observe` if the call is traced.
-    span: Span,
-    /// The caller's trace context, which `observe` reads whether or not the call is traced.
-    remote: Label,
-}
-
-/// The rest of the stack, as a stage sees it. It is always ready: a call is refused, never queued.
-trait Next:
-    Service<Exchange, Response = Response, Error = Status, Future: Send + 'static> + Send + 'static
-{
-}
-
-impl<S> Next for S where
-    S: Service<Exchange, Response = Response, Error = Status, Future: Send + 'static>
-        + Send
-        + 'static
-{
-}
+use crate::{access::Access, app::App, telemetry::Sampling};
 
 /// What the stacks of a replica's connections share.
 pub struct Stack {
@@ -83,7 +55,7 @@ impl Stack {
         limits: &Limits,
     ) -> anyhow::Result<Self> {
         Ok(Self {
-            methods: Arc::new(Methods::new(limits, &app.tiers.metrics)),
+            methods: Arc::new(Methods::new(limits, &app.context.metrics)),
             access: Arc::new(access),
             sampling: app.sampling.clone(),
             services: Services::new(app.clone(), health, limits.receive_timeout)?,

@@ -1,59 +1,22 @@
 //! Counts, times and traces every call, and sees to it that every error has a reason.
 
-use std::{
-    sync::{Arc, OnceLock},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use futures_util::FutureExt;
 use http_body_util::BodyExt;
-use prometheus::{Histogram, IntCounter};
 use stockade_api::v1::ErrorReason;
 use tokio::time::Instant;
 use tonic::{Code, Status, body::Body};
-use tonic_types::StatusExt;
 use tower::service_fn;
 use tracing::Span;
 
 use super::{
-    Exchange, Next, Response, deadline,
+    deadline,
+    exchange::{Exchange, Next, Response},
     method::Method,
     trace::{self, Tracer},
 };
-use crate::{
-    metrics::Metrics,
-    wire::{Failure, field},
-};
-
-/// The canonical name of each gRPC code, by its number.
-#[rustfmt::skip]
-const CODES: [&str; 17] = [
-    "OK", "CANCELLED", "UNKNOWN", "INVALID_ARGUMENT", "DEADLINE_EXCEEDED", "NOT_FOUND",
-    "ALREADY_EXISTS", "PERMISSION_DENIED", "RESOURCE_EXHAUSTED", "FAILED_PRECONDITION", "ABORTED",
-    "OUT_OF_RANGE", "UNIMPLEMENTED", "INTERNAL", "UNAVAILABLE", "DATA_LOSS", "UNAUTHENTICATED",
-];
-
-pub fn code_name(code: Code) -> &'static str {
-    CODES[code as usize]
-}
-
-/// One method's series. Those that every success needs are found once, at its first call.
-pub struct Meter {
-    name: &'static str,
-    metrics: Arc<Metrics>,
-    successes: OnceLock<IntCounter>,
-    duration: OnceLock<Histogram>,
-}
-
-impl Meter {
-    pub fn new(name: &'static str, metrics: Arc<Metrics>) -> Self {
-        Self { name, metrics, successes: OnceLock::new(), duration: OnceLock::new() }
-    }
-
-    fn counter(&self, code: Code, reason: &str) -> IntCounter {
-        self.metrics.calls.with_label_values(&[self.name, code_name(code), reason])
-    }
-}
+use crate::wire::{Failure, field};
 
 /// A call that has not been counted yet. Dropped so, it is one that its caller gave up.
 struct Tally {
@@ -69,10 +32,7 @@ struct Tally {
 impl Tally {
     fn time(&mut self) {
         if !std::mem::replace(&mut self.is_timed, true) {
-            let Meter { name, metrics, duration, .. } = &self.method.meter;
-            let duration =
-                duration.get_or_init(|| metrics.call_duration.with_label_values(&[name]));
-            duration.observe(self.start.elapsed().as_secs_f64());
+            self.method.meter.time(self.start.elapsed());
         }
     }
 
@@ -82,15 +42,7 @@ impl Tally {
             && self.client_timeout.is_some_and(|timeout| self.start.elapsed() >= timeout);
         let timeout = has_timed_out.then(|| Status::from(deadline::exceeded()));
         let failure = timeout.as_ref().or(status).filter(|status| status.code() != Code::Ok);
-
-        let meter = &self.method.meter;
-        match failure {
-            None => meter.successes.get_or_init(|| meter.counter(Code::Ok, "")).inc(),
-            Some(status) => {
-                let reason = status.get_details_error_info().map(|info| info.reason);
-                meter.counter(status.code(), &reason.unwrap_or_default()).inc();
-            }
-        }
+        self.method.meter.count(failure);
         trace::end(&self.span, failure);
         self.is_counted = true;
     }

@@ -11,7 +11,7 @@ use stockade_api::v1::ErrorReason;
 use stockade_core::limits::MESSAGE_BYTES;
 use tonic::{Code, Status, Streaming, codec::CompressionEncoding, metadata::MetadataValue};
 
-use super::capacity::{Capacity, Share};
+use super::budget::{Capacity, Share};
 use crate::{
     grpc::codec::{Encoded, PREFIX, announced},
     wire::Failure,

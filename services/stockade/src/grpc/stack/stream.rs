@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use tonic::{Status, body::Body};
 use tower::service_fn;
 
-use super::{Exchange, Next, Response};
+use super::exchange::{Exchange, Next, Response};
 use crate::{
     grpc::{
         codec::{PREFIX, announced},

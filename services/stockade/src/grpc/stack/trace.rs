@@ -12,7 +12,7 @@ use tonic::{Code, Status};
 use tracing::{Span, field::Empty};
 use tracing_opentelemetry::OpenTelemetrySpanExt;
 
-use super::{Exchange, method::Target, observe::code_name};
+use super::{exchange::Exchange, meter::code_name, method::Target};
 use crate::telemetry::{Sampling, remote_context, traceparent};
 
 static TRACEPARENT: HeaderName = HeaderName::from_static("traceparent");

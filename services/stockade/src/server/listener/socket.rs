@@ -12,22 +12,18 @@ use std::{
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
-/// A write this large is worth its system call.
-const WORTH_SENDING: usize = 8 << 10;
-
-/// Counts the bytes that arrive, and gathers replies into few writes.
+/// Counts the bytes that arrive.
 ///
 /// It offers no vectored writes. With those, h2 sends each reply of 256 bytes or more on its own;
 /// without, it gathers replies of up to 1 KiB.
 pub struct Socket<S> {
     stream: S,
     received: Arc<AtomicUsize>,
-    has_waited: bool,
 }
 
 impl<S> Socket<S> {
     pub fn new(stream: S, received: Arc<AtomicUsize>) -> Self {
-        Self { stream, received, has_waited: false }
+        Self { stream, received }
     }
 }
 
@@ -50,13 +46,6 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for Socket<S> {
         cx: &mut Context,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
-        // tokio runs the connection straight after each call that wakes it. Going once to the back of
-        // the queue lets the other calls that are ready add their replies.
-        if bytes.len() < WORTH_SENDING && !std::mem::replace(&mut self.has_waited, true) {
-            cx.waker().wake_by_ref();
-            return Poll::Pending;
-        }
-        self.has_waited = false;
         Pin::new(&mut self.stream).poll_write(cx, bytes)
     }
 

@@ -1,0 +1,151 @@
+//! `stockade stock transfer`: goods on their way between warehouses.
+
+use clap::{Args, Subcommand};
+use stockade_api::v1::{DispatchLine, GetTransferRequest, ReceiveTransferLine, Transfer};
+
+use crate::{
+    api::{Api, Warehouse},
+    arguments::{Owner, Place, WriteOptions, occurrences, write_request},
+    output::{Output, grid},
+    printable::printable,
+    tables::{cells, outcome},
+};
+
+#[derive(Subcommand)]
+pub enum Action {
+    /// Show a transfer
+    Get {
+        transfer_id: String,
+        #[command(flatten)]
+        owner: Owner,
+    },
+    /// Send free stock from --warehouse
+    #[command(mut_arg("line", |line| line.required(true)))]
+    Dispatch {
+        #[command(flatten)]
+        goods: Goods,
+        /// Where the goods go
+        #[arg(long, value_name = "WAREHOUSE")]
+        to: String,
+        #[command(flatten)]
+        options: WriteOptions,
+    },
+    /// Take goods in at --warehouse
+    Receive {
+        #[command(flatten)]
+        goods: Goods,
+        /// The goods arrive under this lock
+        #[arg(long)]
+        lock_id: Option<String>,
+        /// Then write off whatever is still in transit
+        #[arg(long, required_unless_present = "line")]
+        close: bool,
+        #[command(flatten)]
+        options: WriteOptions,
+    },
+}
+
+#[derive(Args)]
+pub struct Goods {
+    transfer_id: String,
+    #[command(flatten)]
+    place: Place,
+    /// The goods; may be repeated
+    #[arg(long, num_args = 2, allow_hyphen_values = true, value_names = ["SKU", "QUANTITY"])]
+    line: Vec<String>,
+    /// The bin of every line; by default the unnamed one
+    #[arg(long, default_value = "", hide_default_value = true)]
+    location: String,
+    /// The batch of every line; by default the unnamed one
+    #[arg(long, default_value = "", hide_default_value = true)]
+    batch: String,
+}
+
+pub async fn run(action: Action, api: &Api, output: Output) -> anyhow::Result<()> {
+    match action {
+        Action::Get { transfer_id, owner } => {
+            let request =
+                GetTransferRequest { owner_id: owner.id, warehouse_id: String::new(), transfer_id };
+            let reply = api.warehouse.call(Warehouse::get_transfer, request).await?;
+            output.show(&reply, |reply| [describe(reply.transfer.as_ref())])
+        }
+        Action::Dispatch {
+            goods: Goods { transfer_id, place, line, location, batch },
+            to,
+            options,
+        } => {
+            let lines = occurrences(&line).map(|[sku_id, quantity]| DispatchLine {
+                sku_id,
+                location_id: location.clone(),
+                batch_no: batch.clone(),
+                quantity,
+            });
+            let request = write_request!(
+                options,
+                place.owner,
+                DispatchTransferRequest {
+                    warehouse_id: place.warehouse,
+                    transfer_id,
+                    to_warehouse_id: to,
+                    lines: lines.collect()
+                }
+            );
+            let reply = options.send(&api.warehouse, Warehouse::dispatch_transfer, request).await?;
+            output.show(&reply, |reply| {
+                [describe(reply.transfer.as_ref()), outcome(reply.outcome.as_ref())]
+            })
+        }
+        Action::Receive {
+            goods: Goods { transfer_id, place, line, location, batch },
+            lock_id,
+            close,
+            options,
+        } => {
+            let lines = occurrences(&line).map(|[sku_id, quantity]| ReceiveTransferLine {
+                sku_id,
+                location_id: location.clone(),
+                batch_no: batch.clone(),
+                quantity,
+                lock_id: lock_id.clone(),
+            });
+            let request = write_request!(
+                options,
+                place.owner,
+                ReceiveTransferRequest {
+                    warehouse_id: place.warehouse,
+                    transfer_id,
+                    lines: lines.collect(),
+                    close
+                }
+            );
+            let reply = options.send(&api.warehouse, Warehouse::receive_transfer, request).await?;
+            output.show(&reply, |reply| {
+                [describe(reply.transfer.as_ref()), outcome(reply.outcome.as_ref())]
+            })
+        }
+    }
+}
+
+fn describe(transfer: Option<&Transfer>) -> String {
+    let Some(Transfer { transfer_id, warehouse_id, to_warehouse_id, closed, lines, .. }) = transfer
+    else {
+        return String::new();
+    };
+    let state = if *closed { "closed" } else { "in transit" };
+    let title =
+        format!("Transfer {transfer_id} from {warehouse_id} to {to_warehouse_id} is {state}.");
+    let lines = grid(
+        &["SKU", "BATCH", "DISPATCHED", "IN TRANSIT", "RECEIVED", "WRITTEN OFF"],
+        lines.iter().map(|line| {
+            cells![
+                line.sku_id,
+                line.batch_no,
+                line.dispatched,
+                line.in_transit,
+                line.received,
+                line.written_off
+            ]
+        }),
+    );
+    format!("{}\n\n{lines}", printable(&title))
+}

@@ -1,0 +1,24 @@
+//! `SetSafetyStock`: how much free stock new reservations must leave.
+
+use crate::{
+    ChangeKind, Item, Quantity, SkuId, WarehouseId,
+    rules::Rule,
+    tx::{Stop, Tx},
+};
+
+#[derive(Clone, Debug)]
+pub struct SetSafetyStock {
+    pub warehouse_id: WarehouseId,
+    pub sku_id: SkuId,
+    pub quantity: Quantity,
+}
+
+impl Rule for SetSafetyStock {
+    const KIND: Option<ChangeKind> = Some(ChangeKind::SetSafetyStock);
+
+    fn run(&self, tx: &mut Tx) -> Result<(), Stop> {
+        tx.edit::<Item>(&tx.item_key(&self.warehouse_id, &self.sku_id))?.safety_stock =
+            self.quantity;
+        Ok(())
+    }
+}

@@ -1,0 +1,100 @@
+//! The records that a group of requests has read, with the effects of those decided so far.
+
+use foldhash::{HashMap, HashMapExt};
+
+use crate::{HoldClass, Key, Place, Rank, Record, ReservationId, Time, limits};
+
+/// One record, as it was read and as it is now. `None` means that there is none.
+#[derive(Clone, Debug)]
+pub struct Slot {
+    pub read: Option<Record>,
+    pub current: Option<Record>,
+    pub is_changed: bool,
+}
+
+/// Asks for the first `limit` reservations that hold stock at a position, in the order of eviction.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct HoldersKey {
+    pub item: Key,
+    pub place: Place,
+    pub limit: u32,
+}
+
+/// The answer to a [`HoldersKey`]. The item's version guards it.
+#[derive(Clone, Debug, Default)]
+pub struct Holders {
+    pub reservation_ids: Vec<ReservationId>,
+    /// If some were left out: a rank that none of those reaches. The list may go on below it.
+    pub cut_at: Option<Rank>,
+    /// About where the first of them ranks.
+    pub first: Option<(HoldClass, Time)>,
+}
+
+/// Something that a rule has to see before it can decide.
+#[derive(Clone, Debug)]
+pub enum Need {
+    Record(Key),
+    /// A record that most likely does not exist. Since absence is guarded like any other read, the
+    /// caller may assume it rather than look.
+    Vacancy(Key),
+    Holders(Box<HoldersKey>),
+}
+
+/// Why there is no decision yet.
+#[derive(Debug)]
+pub enum Undecided {
+    Needs(Vec<Need>),
+    /// The records contradict each other, as happens when they were read at different times.
+    Inconsistent,
+}
+
+#[derive(Debug)]
+pub struct WorkingSet {
+    pub(crate) slots: HashMap<Key, Slot>,
+    pub(crate) holders: HashMap<HoldersKey, Holders>,
+    pub(crate) eviction_bytes: usize,
+}
+
+impl Default for WorkingSet {
+    fn default() -> Self {
+        Self::with_capacity(0)
+    }
+}
+
+impl WorkingSet {
+    pub fn with_capacity(records: usize) -> Self {
+        let (slots, holders) = (HashMap::with_capacity(records), HashMap::new());
+        Self { slots, holders, eviction_bytes: limits::EVICTION_BYTES }
+    }
+
+    pub fn contains(&self, key: &Key) -> bool {
+        self.slots.contains_key(key)
+    }
+
+    /// Adds a record as it was read. The first reading of a key stands.
+    pub fn supply(&mut self, key: Key, read: Option<Record>) {
+        self.slots.entry(key).or_insert_with(|| Slot {
+            current: read.clone(),
+            read,
+            is_changed: false,
+        });
+    }
+
+    pub fn supply_holders(&mut self, key: HoldersKey, holders: Holders) {
+        self.holders.insert(key, holders);
+    }
+
+    /// Makes a decision's records visible to the requests after it.
+    pub fn apply(&mut self, records: impl IntoIterator<Item = (Key, Option<Record>)>) {
+        for (key, current) in records {
+            let vacant = || Slot { read: None, current: None, is_changed: true };
+            let slot = self.slots.entry(key).or_insert_with(vacant);
+            (slot.current, slot.is_changed) = (current, true);
+        }
+    }
+
+    /// Everything that was read or written, all of which a commit must guard.
+    pub fn slots(&self) -> impl Iterator<Item = (&Key, &Slot)> + Clone {
+        self.slots.iter()
+    }
+}

@@ -1,0 +1,209 @@
+//! Each stored form, with every field set, beside the file that has it as this format stores it.
+//!
+//! A new field stops this from compiling, and a renamed one fails it. Both change the format.
+
+use std::{fmt::Debug, time::Duration};
+
+use serde::{Serialize, de::DeserializeOwned};
+use stockade_core::*;
+
+use super::{Action, FeedEntry, LedgerLine, Traced};
+
+#[track_caller]
+fn is_stored_as<T: Serialize + DeserializeOwned + PartialEq + Debug>(value: &T, file: &str) {
+    assert_eq!(serde_json::to_string(value).unwrap(), file.trim_end());
+    assert_eq!(&serde_json::from_str::<T>(file).unwrap(), value);
+}
+
+fn of<T: std::str::FromStr<Err: Debug>>(text: &str) -> T {
+    text.parse().unwrap()
+}
+
+fn event() -> EventId {
+    of("01234567-89ab-8000-8000-000700000009")
+}
+
+fn place() -> Place {
+    Place { location_id: of("A-1"), batch_no: of("B7") }
+}
+
+fn scope() -> Scope {
+    Scope { location_id: Some(of("A-1")), batch_no: Some(of("B7")) }
+}
+
+fn counts() -> Counts {
+    Counts { on_hand: of("10.5"), reserved: of("3"), locked: of("2") }
+}
+
+fn product() -> Product {
+    let fields = ProductFields {
+        name: of("Green tea"),
+        unit: of("tin"),
+        price: Some(of("4.95")),
+        currency: of("EUR"),
+        disabled: true,
+        whole_units: true,
+    };
+    let (last_event_id, last_request_id) = (event(), of("put-1"));
+    Product {
+        fields: Some(fields),
+        version: 7,
+        last_event_id,
+        last_request_id,
+        update_time: Time(1),
+    }
+}
+
+#[test]
+fn an_item() {
+    let lock = |kind| Lock {
+        lock_id: of("lock-1"),
+        kind,
+        reason: of("damp"),
+        scope: scope(),
+        holdings: vec![(place(), of("0.5"))],
+        create_time: Time(3),
+    };
+    let kinds = [LockKind::Quantity, LockKind::Standing, LockKind::ShortPick, LockKind::Expiry];
+    let item = Item {
+        positions: vec![Position {
+            place: place(),
+            counts: counts(),
+            expire_time: Some(Time(1)),
+            receive_time: Time(2),
+        }],
+        locks: kinds.map(lock).into(),
+        displaced: vec![(place(), of("4"))],
+        in_transit: of("5"),
+        safety_stock: of("6"),
+        last_event_id: EventId::default(),
+        last_request_id: of("order-1"),
+        last_biz_no: of("SO-1"),
+        update_time: Time(4),
+    };
+    is_stored_as(&item, include_str!("item.json"));
+}
+
+#[test]
+fn a_reservation() {
+    let allocation = |quantity| Allocation {
+        place: place(),
+        quantity: of(quantity),
+        expire_time: Some(Time(1)),
+    };
+    let line = Line {
+        line_id: of("1"),
+        sku_id: of("TEA"),
+        constraints: Constraints { scope: scope(), min_shelf_life: Some(Duration::from_secs(60)) },
+        released: of("1"),
+        short: of("2"),
+        allocations: vec![allocation("3")],
+        committed_from: vec![allocation("4")],
+    };
+    let reservation = Reservation {
+        warehouse_id: of("east"),
+        biz_no: of("SO-1"),
+        state: ReservationState::Expired,
+        version: 5,
+        policy: ShortagePolicy::AsAvailable,
+        expire_time: Some(Time(2)),
+        create_time: Time(3),
+        lines: vec![line],
+    };
+    is_stored_as(&reservation, include_str!("reservation.json"));
+}
+
+#[test]
+fn the_records_that_are_found_only_by_key() {
+    is_stored_as(&product(), include_str!("product.json"));
+    is_stored_as(&Batch { expire_time: Time(1) }, include_str!("batch.json"));
+    is_stored_as(&LockIndex { sku_ids: vec![of("TEA")] }, include_str!("lock.json"));
+    let line = TransferLine {
+        sku_id: of("TEA"),
+        batch_no: of("B7"),
+        expire_time: Some(Time(1)),
+        dispatched: of("9"),
+        received: of("3"),
+        written_off: of("2"),
+    };
+    let transfer = Transfer {
+        warehouse_id: of("east"),
+        to_warehouse_id: of("west"),
+        version: 4,
+        lines: vec![line],
+        create_time: Time(2),
+    };
+    is_stored_as(&transfer, include_str!("transfer.json"));
+}
+
+#[test]
+fn a_change() {
+    let detail = ChangeDetail {
+        kind: ChangeKind::ShortPick,
+        biz_type: of("sale"),
+        operator_id: of("scanner-4"),
+        caller: of("picking"),
+        traceparent: of("00-0123456789abcdef0123456789abcdef-0123456789abcdef-01"),
+        reason: of("short pick"),
+        reservation_ids: vec![of("so-1")],
+        totals: Totals {
+            counts: counts(),
+            in_transit: of("4"),
+            safety_stock: of("5"),
+            displaced: of("6"),
+        },
+        movements: vec![Movement { place: place(), before: Counts::default(), after: counts() }],
+    };
+    let (event_id, request_id, biz_no) = (event(), of("order-1"), of("SO-1"));
+    let line = LedgerLine { event_id, create_time: Time(1), request_id, biz_no, detail };
+    is_stored_as(&line, include_str!("change.json"));
+}
+
+#[test]
+fn a_feed_entry() {
+    let (traceparent, request_id) = (of("00-1-2-01"), of("put-1"));
+    let entry = FeedEntry {
+        kind: Kind::Product,
+        owner: of("acme"),
+        warehouse: of("east"),
+        sku: of("TEA"),
+        first: 6,
+        version: 7,
+        event: event(),
+        time: Time(1),
+        traces: vec![Traced { traceparent, request_id, event_id: event(), version: 7 }],
+        product: Some(product().into()),
+        action: Some(Action::Evict),
+    };
+    is_stored_as(&entry, include_str!("feed_entry.json"));
+}
+
+#[test]
+fn the_names_of_kinds_and_states() {
+    use ChangeKind::*;
+    let changes = [
+        Receive,
+        Reserve,
+        Commit,
+        Release,
+        Confirm,
+        Extend,
+        Amend,
+        ShortPick,
+        Expire,
+        Adjust,
+        Count,
+        Move,
+        Lock,
+        Unlock,
+        DispatchTransfer,
+        ReceiveTransfer,
+        SetSafetyStock,
+        ExpireBatch,
+        Evict,
+    ];
+    let states =
+        [ReservationState::Active, ReservationState::Committed, ReservationState::Released];
+    let policies = [ShortagePolicy::AllOrNothing, ShortagePolicy::WholeLines];
+    is_stored_as(&(changes, states, policies, Action::Warm), include_str!("names.json"));
+}

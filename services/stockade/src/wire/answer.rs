@@ -1,0 +1,34 @@
+//! A write's first answer, as it is stored for its retries.
+
+use bytes::Bytes;
+use prost::Message;
+
+#[derive(Clone, PartialEq, Message)]
+pub struct Answer {
+    /// A hash of the call's name and content.
+    #[prost(fixed64, tag = "1")]
+    pub fingerprint: u64,
+    #[prost(bool, tag = "2")]
+    pub is_refusal: bool,
+    /// The warehouse that the answer reveals, if the request does not name it.
+    #[prost(string, tag = "3")]
+    pub warehouse_id: String,
+    /// The encoded reply, or a `google.rpc.Status`.
+    #[prost(bytes = "bytes", tag = "4")]
+    pub body: Bytes,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn its_stored_form_is_fixed() {
+        let (warehouse_id, body) = ("east".into(), "reply".into());
+        let answer = Answer { fingerprint: 7, is_refusal: true, warehouse_id, body };
+        assert_eq!(
+            answer.encode_to_vec(),
+            b"\x09\x07\0\0\0\0\0\0\0\x10\x01\x1a\x04east\x22\x05reply"
+        );
+    }
+}
