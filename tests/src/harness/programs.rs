@@ -24,12 +24,9 @@ pub fn temp_folder() -> TempFolder {
 
 /// `target/debug` or `target/release`, whichever holds the running test or tool.
 pub(super) fn profile_folder() -> PathBuf {
-    let mut folder = env::current_exe().expect("the running program's path");
-    folder.pop();
-    if folder.ends_with("deps") || folder.ends_with("examples") {
-        folder.pop();
-    }
-    folder
+    let program = env::current_exe().expect("the running program's path");
+    let folder = program.ancestors().find(|folder| folder.join(".cargo-lock").exists());
+    folder.expect("it runs from cargo's target folder").into()
 }
 
 /// `STOCKADE_BIN`, or else `stockade` built from this checkout in the running program's profile.
@@ -47,7 +44,7 @@ fn build_stockade() -> PathBuf {
     cargo.args(["build", "--workspace", "--bin", "stockade", "--profile"]);
     cargo.arg(if profile == "debug" { "dev" } else { profile });
     cargo.arg("--target-dir").arg(folder.parent().expect("the target folder"));
-    if env::current_exe().is_ok_and(|running| running.starts_with(folder.join("deps"))) {
+    if env::current_exe().is_ok_and(|running| running.starts_with(folder.join("build"))) {
         // Dependencies then get the features that they have under test, and are not built twice.
         cargo.args(["--test", "e2e"]);
     }

@@ -4,36 +4,12 @@ use std::{fmt, num::NonZeroU32};
 
 use clap::ValueEnum;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
-use serde::{Deserialize, Serialize};
 use stockade_api::v1::ErrorReason;
 use stockade_core::{Grant, Label, OwnerId, WarehouseId};
 use tokio_util::sync::CancellationToken;
 
-use super::file::Entry;
+use super::{file::Entry, role::Role};
 use crate::wire::{Failure, Result};
-
-/// A set of calls that a token may make.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Role {
-    /// Reads, lists and watches, as every other role does too
-    Reader,
-    /// Reserves, confirms, amends, commits and releases
-    Orders,
-    /// Commits, moves stock and reports short picks
-    Picking,
-    /// Receives, counts, adjusts, moves, locks and transfers stock, and edits products
-    Warehouse,
-    /// Inspects and repairs the caches, verifies the ledger, and edits products
-    Admin,
-}
-
-impl Role {
-    pub fn join(roles: &[Self], separator: &str) -> String {
-        let names: Vec<_> = roles.iter().map(|role| format!("{role:?}").to_lowercase()).collect();
-        names.join(separator)
-    }
-}
 
 pub struct Caller {
     pub name: Label,

@@ -2,6 +2,7 @@
 
 mod caller;
 pub mod file;
+mod role;
 mod secret;
 
 use std::{num::NonZeroU32, sync::Arc};
@@ -13,7 +14,8 @@ use stockade_api::v1::ErrorReason;
 
 use self::file::{Entry, TokensFile};
 pub use self::{
-    caller::{Caller, Role},
+    caller::Caller,
+    role::Role,
     secret::{Digest, new_token},
 };
 use crate::wire::{Failure, Result};

@@ -171,7 +171,7 @@ mod tests {
         let content = Content { step: 3, message, positions, found: true, written_by };
         let value =
             Entry { generation: 0xab, version: 1, read_time: Time(2), content }.encode(&name);
-        let header = "00000000000000010000000000000002CHECKSUM";
+        let header = "00000000000000010000000000000002a5cb8aa3e09ee45e";
         assert_eq!(
             String::from_utf8_lossy(&value),
             format!("{header}\x08\x03\x12\x01m\x1a\x01p\x20\x01\x2a\x01w")

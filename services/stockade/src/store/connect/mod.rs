@@ -19,6 +19,7 @@ use anyhow::{Context, anyhow};
 use sqlx::{Connection, PgConnection};
 use tokio::{sync::OnceCell, time::timeout};
 
+pub use self::session::Role;
 use self::{
     host::{Address, Host},
     login::Login,
@@ -27,14 +28,6 @@ use self::{
 };
 
 const DEFAULT_CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
-
-/// Which kind of server is wanted.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Role {
-    /// One that takes writes. What any other shows must never pass for the primary's word.
-    Primary,
-    Standby,
-}
 
 /// A parsed database URL.
 pub struct Target {

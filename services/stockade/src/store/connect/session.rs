@@ -8,12 +8,20 @@ use anyhow::{bail, ensure};
 use sqlx::{AssertSqlSafe, Connection, PgConnection, Row};
 use uuid::Uuid;
 
-use super::{Role, parameters::Parameters};
+use super::parameters::Parameters;
 
 const OLDEST_SERVER: i32 = 15;
 const SHARED: &str = "a pooler in transaction mode shares its sessions, and each of Stockade's \
     connections needs its own: connect directly, or give PgBouncer pool_mode = session and its \
     default server_reset_query";
+
+/// Which kind of server is wanted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// One that takes writes. What any other shows must never pass for the primary's word.
+    Primary,
+    Standby,
+}
 
 /// The kinds of server that `target_session_attrs` names.
 #[derive(Clone, Copy, PartialEq, Eq)]
