@@ -1,11 +1,31 @@
 -- Format 2, and what keeps the promises through failovers, moves and steps of the server's clock.
 
--- In the order in which a commit takes them, so that this waits for those in progress without deadlock.
-LOCK stockade.items, stockade.reservations, stockade.documents, stockade.answers, stockade.outbox, stockade.feed;
+-- Replicas take these locks in several orders. Letting go of all before PostgreSQL looks for a deadlock
+-- means that nobody is aborted, and that a long report does not stop orders while this waits for it.
+DO $$ BEGIN
+    SET LOCAL lock_timeout = '300ms';
+    LOOP
+        BEGIN
+            LOCK stockade.stock, stockade.reservations, stockade.documents, stockade.answers, stockade.outbox,
+                 stockade.failed_deliveries;
+            EXIT;
+        EXCEPTION WHEN lock_not_available THEN
+            PERFORM pg_sleep(0.5);
+        END;
+    END LOOP;
+    SET LOCAL lock_timeout TO DEFAULT;
+END $$;
 
--- Replicas of format 1 do not ask which format the database has. They need both of these functions,
--- so without them they turn unready and write nothing.
-DROP FUNCTION stockade.relay, stockade.insert_requests;
+-- Replicas of format 1 do not ask which format the database has. Without their relay they turn unready.
+-- Their commits fail with a code that they answer as UNAVAILABLE, so that callers try another replica.
+DROP FUNCTION stockade.relay;
+CREATE OR REPLACE FUNCTION stockade.insert_requests(
+    owners text[], request_ids text[], reuse_counts int[], biz_nos text[], starts int[], sizes int[],
+    firsts int[], lasts int[], item_nos bigint[], versions bigint[], bodies bytea, idle_owners text[], idle_ids text[]
+) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    RAISE 'its data is in a later format than this replica knows: upgrade the replica' USING ERRCODE = 'cannot_connect_now';
+END $$;
 
 -- What the stored records mean. A migration that changes that must first lock this table, which
 -- waits for the commits in progress, and then raise the version.
@@ -28,19 +48,14 @@ BEGIN
     END IF;
 END $$;
 
--- In format 1, a product was told from an item by its empty warehouse. An id cannot hold an unescaped
--- quote, so this text occurs nowhere else.
-UPDATE stockade.outbox SET entries = replace(entries, ',"warehouse":"",', ',"kind":"product","warehouse":"",')
-WHERE strpos(entries, ',"warehouse":"",') > 0;
-UPDATE stockade.feed SET entries = replace(entries, ',"warehouse":"",', ',"kind":"product","warehouse":"",')
-WHERE strpos(entries, ',"warehouse":"",') > 0;
 ALTER TABLE stockade.failed_deliveries ADD kind text NOT NULL DEFAULT 'item';
 UPDATE stockade.failed_deliveries SET kind = 'product' WHERE warehouse_id = '';
 ALTER TABLE stockade.failed_deliveries ALTER kind DROP DEFAULT;
 
 CREATE OR REPLACE VIEW stockade.pending_deliveries AS
 SELECT f.step, f.stamp, doc ->> 'owner' AS owner_id, doc ->> 'warehouse' AS warehouse_id, doc ->> 'sku' AS sku_id,
-       (doc ->> 'version')::bigint AS version, (doc ->> 'event')::uuid AS event_id, coalesce(doc ->> 'kind', 'item') AS kind
+       (doc ->> 'version')::bigint AS version, (doc ->> 'event')::uuid AS event_id,
+       coalesce(doc ->> 'kind', CASE WHEN doc ? 'product' THEN 'product' ELSE 'item' END) AS kind
 FROM stockade.feed f, string_to_table(f.entries, E'\n') line, CAST(nullif(line, '') AS jsonb) doc
 WHERE f.step > (SELECT step FROM stockade.delivery) AND NOT doc ? 'action';
 

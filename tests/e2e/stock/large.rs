@@ -99,12 +99,41 @@ async fn small_requests_that_are_much_work_do_not_share_a_commit() {
 }
 
 #[tokio::test]
+async fn small_requests_with_large_answers_do_not_share_a_commit_and_all_replay() {
+    let stack = Stack::builder().without_redis().start().await;
+    let (a, postgres) = (stack.replica(0), stack.postgres());
+    let skus: Vec<_> = (0..1000).map(|n| format!("{n:0>100}")).collect();
+    let lines: Vec<_> = skus.iter().map(|sku| (sku.as_str(), 1)).collect();
+    a.send(stock_up(&lines)).await.unwrap();
+    a.send(reserve("wide", &lines)).await.unwrap();
+    a.send(release("wide")).await.unwrap();
+
+    let releases: Vec<_> = (0..120).map(|_| release("wide")).collect();
+    for is_retry in [false, true] {
+        let calls = releases.iter().map(async |request| {
+            let is_answered = async || {
+                a.send(request.clone()).await.is_ok_and(|reply| {
+                    assert_eq!(reply.reservation.unwrap().lines.len(), 1000);
+                    !is_retry || reply.outcome.unwrap().replayed
+                })
+            };
+            eventually("it is answered", is_answered).await;
+        });
+        futures_util::future::join_all(calls).await;
+    }
+    let bytes = "SELECT max(octet_length(bodies))::bigint FROM stockade.answers";
+    assert!(postgres.number(bytes).await <= 9 << 20);
+    stack.finish().await;
+}
+
+#[tokio::test]
 async fn a_request_for_more_than_memory_allows_is_refused_and_an_expiry_goes_in_steps() {
     let stack = Stack::builder().without_redis().start().await;
     let (a, postgres) = (stack.replica(0), stack.postgres());
     let skus: Vec<_> = (0..7).map(|n| format!("S{n}")).collect();
     let lines: Vec<_> = skus.iter().map(|sku| (sku.as_str(), 1)).collect();
-    a.send(stock_up(&lines)).await.unwrap();
+    let receipt = stock_up(&lines);
+    a.send(receipt.clone()).await.unwrap();
     a.send(cart("wide", &lines, HOUR)).await.unwrap();
     // Ten thousand standing locks with long reasons make each item 12 MB. Calls would take minutes.
     a.kill().await;
@@ -116,6 +145,7 @@ async fn a_request_for_more_than_memory_allows_is_refused_and_an_expiry_goes_in_
     postgres.execute(grow).await;
     a.restart().await;
 
+    assert!(a.send(receipt).await.unwrap().outcome.unwrap().replayed);
     let refused = a.send(release("wide")).await.unwrap_err();
     assert_eq!(reason(&refused), "LIMIT_EXCEEDED");
     assert!(refused.message().contains("64 MiB"), "{refused:?}");

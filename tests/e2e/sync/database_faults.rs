@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeSet,
     sync::atomic::{AtomicU64, Ordering::Relaxed},
-    time::SystemTime,
+    time::{Duration, SystemTime},
 };
 
 use futures_util::future::join_all;
@@ -152,6 +152,29 @@ async fn loads_leave_a_standby_while_it_is_paused_or_down() {
     standby.restart().await;
     eventually("loads return to the standby", loads_from_standby).await;
     stack.finish().await;
+}
+
+#[tokio::test]
+async fn a_batch_expiry_that_a_failover_has_lost_is_made_again() {
+    let stack = Stack::builder().without_redis().replicas(0).start().await;
+    let front = Proxy::start(stack.postgres().address()).await;
+    let stream = Proxy::start(stack.postgres().address()).await;
+    let standby = stack.postgres().start_standby_via(&stream).await;
+    let url = stack.postgres().url_via(&front);
+    let a = stack.add_replica(&[("STOCKADE_DATABASE_URL", &url)]).await;
+    let mut milk = receive("MILK", 5);
+    milk.lines[0].batch_no = "B1".into();
+    milk.lines[0].expire_time = Some((SystemTime::now() + Duration::from_secs(3)).into());
+    a.send(milk).await.unwrap();
+    standby.until("EXISTS (SELECT FROM stockade.stock)").await;
+
+    stream.cut();
+    let is_locked = "(SELECT locked FROM stockade.stock) = 5";
+    stack.postgres().until(is_locked).await;
+    stack.postgres().kill().await;
+    standby.promote().await;
+    front.redirect(standby.address());
+    standby.until(is_locked).await;
 }
 
 #[tokio::test]

@@ -32,7 +32,7 @@ const MOST_JOBS: usize = 512;
 /// A group takes no further job once their sizes add up to this, so that it commits promptly.
 const MOST_BYTES: usize = 128 << 10;
 /// A smaller group is quick to decide, so it goes on growing while the one before is being written.
-const WORTH_DECIDING_EARLY: usize = 96;
+const FEWEST_JOBS_TO_PIPELINE: usize = 96;
 /// How long each background group waits first, while other writes are being committed.
 const BACKGROUND_PAUSE: Duration = Duration::from_millis(50);
 /// Records that contradict each other this often are wrong, not just read at different times.
@@ -94,7 +94,7 @@ impl Committer {
         let cannot_start_early = turn.precautions() != Precautions::default();
         let (mut bytes, mut jobs) = (first.submission.size, vec![first]);
         while jobs.len() < MOST_JOBS && bytes < MOST_BYTES {
-            let may_wait = cannot_start_early || jobs.len() < WORTH_DECIDING_EARLY;
+            let may_wait = cannot_start_early || jobs.len() < FEWEST_JOBS_TO_PIPELINE;
             let Some(job) = turn.another_job(may_wait).await else { break };
             bytes += job.submission.size;
             jobs.push(job);
@@ -108,7 +108,7 @@ impl Committer {
         let stalled = jobs.extract_if(.., |job| job.has_stalled).collect();
         // A stack of the groups that are left to try. Jobs that have stalled before go last.
         let (mut groups, mut first_turn) = (vec![stalled, jobs], Some(turn));
-        let (mut has_reconnected, mut failures) = (false, 0);
+        let (mut has_reconnected, mut conflicts) = (false, 0);
         while let Some(mut jobs) = groups.pop() {
             jobs.retain(|job| !job.reply.is_closed());
             if jobs.is_empty() {
@@ -122,15 +122,15 @@ impl Committer {
             {
                 Ok(resolutions) => {
                     self.resolve(jobs, resolutions);
-                    failures = 0;
+                    (has_reconnected, conflicts) = (false, 0);
                     continue;
                 }
                 Err(failed) => failed,
             };
-            failures += 1;
+            conflicts += u32::from(matches!(error, Error::Stale | Error::Taken));
             let situation = Situation {
                 job_count: jobs.len(),
-                failures,
+                conflicts,
                 has_reconnected,
                 has_found_locked_rows,
                 has_stalled: jobs[0].has_stalled,
@@ -201,11 +201,11 @@ impl Committer {
         .await;
 
         if group.has_found_used_id {
-            self.lane.keep(Precautions { check_ids: true, lock_first: false });
+            self.lane.renew_precautions(Precautions::CHECK_IDS);
         }
         let Err(error) = result else { return Ok(group.resolutions) };
         group.evict_from_write_cache();
-        self.lane.try_out(retry::precautions_after(&error));
+        self.lane.start_precautions(retry::precautions_after(&error));
         let wanted_rows = matches!(error, Error::Blocked).then(|| group.locked_keys());
         drop(group);
         let has_found_locked_rows = match (connection.roll_back().await, wanted_rows) {
@@ -232,12 +232,14 @@ impl Committer {
             // without locks finds the keys first.
             group.decide(connection, turn, Assumptions::ALL).await?;
             let has_another_writer = group.lock_and_reread(connection).await?;
-            self.lane.keep(Precautions { check_ids: false, lock_first: has_another_writer });
+            if has_another_writer {
+                self.lane.renew_precautions(Precautions::LOCK_FIRST);
+            }
         }
         // The write cache may hold what another lane is still writing, and a background lane has no way
         // to wait for that.
         let write_cache_is_current = !lock_first && !self.lane.is_background;
-        let assumptions = Assumptions { write_cache_is_current, ids_are_new: !check_ids };
+        let assumptions = Assumptions { write_cache_is_current, vacancies_are_empty: !check_ids };
         group.decide(connection, turn, assumptions).await?;
         // Jobs that came during the wait for the locks would otherwise wait for them all over again.
         if let Some(queue) = turn.queue().filter(|_| lock_first && !check_ids) {
@@ -253,7 +255,9 @@ impl Committer {
         mut turn: Turn<'_>,
     ) -> Result<()> {
         let entries = group.feed_entries();
-        let Some(commit) = group.commit(&entries) else {
+        let Some(commit) = group.to_commit(&entries) else {
+            // No commit checks what these jobs took from the write cache, so it must not serve again.
+            group.evict_from_write_cache();
             connection.roll_back().await?;
             drop(turn);
             // A stored answer can be visible before a synchronous standby has it. A commit waits for
@@ -286,7 +290,7 @@ impl Committer {
 
     /// After an attempt that succeeded, answers each job, or puts it where it will be tried again.
     fn resolve(&mut self, jobs: Vec<Job>, resolutions: Vec<Resolution>) {
-        // Deferred jobs weigh this much from now on, so that a quarter as many fill a group.
+        // Each deferred job's size is inflated, so that the next group takes a quarter as many.
         let (mut deferred, deferred_size) = (Vec::new(), 4 * MOST_BYTES / jobs.len());
         for (mut job, resolution) in jobs.into_iter().zip(resolutions) {
             match resolution {
@@ -304,12 +308,12 @@ impl Committer {
                     job.answer(Err(Failure::internal(&cause)));
                 }
                 Resolution::Inconsistent => {
-                    self.lane.try_out(Precautions { check_ids: false, lock_first: true });
+                    self.lane.start_precautions(Precautions::LOCK_FIRST);
                     job.inconsistent_reads += 1;
                     self.carried.push(job);
                 }
                 Resolution::Duplicate | Resolution::Pending => {
-                    self.lane.try_out(Precautions { check_ids: true, lock_first: false });
+                    self.lane.start_precautions(Precautions::CHECK_IDS);
                     self.carried.push(job);
                 }
                 Resolution::Blocked => self.parked.park(job, Until::RowIsFree),
@@ -327,15 +331,18 @@ impl Committer {
 /// Adds the waiting jobs that `group` has room for, and can decide without reading anything more.
 fn add_latecomers(group: &mut Group, queue: &Queue) {
     let mut bytes: usize = group.jobs.iter().map(|job| job.submission.size).sum();
-    let offered = std::iter::from_fn(|| queue.try_next()).take(MOST_JOBS - group.jobs.len());
-    let turned_away = offered.filter_map(|job| {
+    let mut turned_away = Vec::new();
+    for job in std::iter::from_fn(|| queue.try_next()).take(MOST_JOBS - group.jobs.len()) {
         let size = job.submission.size;
-        let may_join = bytes + size <= MOST_BYTES && !job.reply.is_closed();
-        let turned_away = if may_join { group.try_add(job) } else { Some(job) };
-        bytes += if turned_away.is_none() { size } else { 0 };
-        turned_away
-    });
-    queue.give_back(turned_away.collect());
+        if bytes + size > MOST_BYTES || job.reply.is_closed() {
+            turned_away.push(job);
+        } else if let Some(job) = group.add_or_return(job) {
+            turned_away.push(job);
+        } else {
+            bytes += size;
+        }
+    }
+    queue.give_back(turned_away);
 }
 
 fn fail(jobs: impl Iterator<Item = Job>, failure: &Failure) {

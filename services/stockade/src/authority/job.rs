@@ -32,8 +32,8 @@ pub struct Job {
     pub is_sweep: bool,
     /// How often the records that it read have contradicted each other.
     pub inconsistent_reads: u8,
-    /// Whether it has waited for a lock that could not be traced to a row. It is then tried apart from
-    /// other jobs, so that it does not hold them up again.
+    /// Whether it has waited for a lock that could not be traced to a row, or conflicted too often. It
+    /// is then tried apart from other jobs, so that it does not hold them up again.
     pub has_stalled: bool,
     /// It is closed once the caller has left.
     pub reply: oneshot::Sender<Result<Answered>>,

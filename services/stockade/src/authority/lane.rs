@@ -2,12 +2,11 @@
 //!
 //! While one committer's group is being written, the other decides the next group on the state that
 //! the first will leave. If the first commit fails, the optimistic lock fails the second too. The second
-//! waits for the first before it writes, unless the two have no record in common.
+//! waits for the first before it writes, unless it uses nothing that the first writes.
 
 use std::{hash::BuildHasher, time::Duration};
 
 use foldhash::{HashSet, fast::RandomState};
-use futures_util::future::Either;
 use stockade_core::Key;
 use tokio::{
     sync::{Mutex, MutexGuard, RwLock, RwLockReadGuard, RwLockWriteGuard},
@@ -16,7 +15,7 @@ use tokio::{
 
 use super::{job::Job, queue::Queue, retry::Precautions};
 
-pub const COMMITTERS_A_LANE: usize = 2;
+pub const COMMITTERS_PER_LANE: usize = 2;
 /// How long a precaution lasts after a failure. That may have been a one-off, and this is long enough
 /// to find out.
 const TRIAL: Duration = Duration::from_millis(30);
@@ -50,28 +49,41 @@ pub struct Turn<'a> {
     /// Present while it may take jobs from the queue.
     deciding: Option<MutexGuard<'a, ()>>,
     /// Present once it may write.
-    writing: Option<Either<RwLockReadGuard<'a, ()>, RwLockWriteGuard<'a, ()>>>,
+    writing: Option<Writing<'a>>,
     /// Those in force when the turn was asked for, which could otherwise end while it waits.
     precautions: Precautions,
     /// Its part of [`Lane::written`].
     written: Vec<u64>,
 }
 
+/// A hold on [`Lane::writing`].
+#[expect(dead_code, reason = "a guard is only held")]
+enum Writing<'a> {
+    Shared(RwLockReadGuard<'a, ()>),
+    Exclusive(RwLockWriteGuard<'a, ()>),
+}
+
 impl Lane {
     pub fn new(capacity: usize, is_background: bool) -> Self {
-        let (now, (deciding, writing, written, hasher)) = (Instant::now(), Default::default());
-        let precautions = PrecautionsUntil { check_ids: now, lock_first: now }.into();
-        let queue = Queue::new(capacity);
-        Self { queue, is_background, deciding, writing, written, hasher, precautions }
+        let now = Instant::now();
+        Self {
+            queue: Queue::new(capacity),
+            is_background,
+            deciding: Mutex::default(),
+            writing: RwLock::default(),
+            written: parking_lot::Mutex::default(),
+            hasher: RandomState::default(),
+            precautions: PrecautionsUntil { check_ids: now, lock_first: now }.into(),
+        }
     }
 
     /// Takes precautions briefly, after a failure.
-    pub fn try_out(&self, precautions: Precautions) {
+    pub fn start_precautions(&self, precautions: Precautions) {
         self.extend(precautions, TRIAL);
     }
 
     /// Goes on taking precautions that have just proved necessary.
-    pub fn keep(&self, precautions: Precautions) {
+    pub fn renew_precautions(&self, precautions: Precautions) {
         self.extend(precautions, RENEWAL);
     }
 
@@ -100,7 +112,7 @@ impl Lane {
     /// nothing else is written while they are decided and written.
     pub async fn exclusive_turn(&self) -> Turn<'_> {
         let mut turn = self.turn(None);
-        turn.writing = Some(Either::Right(self.writing.write().await));
+        turn.writing = Some(Writing::Exclusive(self.writing.write().await));
         turn
     }
 
@@ -153,7 +165,7 @@ impl<'a> Turn<'a> {
     /// Waits until the group before has been written.
     pub async fn wait_for_earlier(&mut self) {
         if self.writing.is_none() {
-            self.writing = Some(Either::Left(self.lane.writing.write().await.downgrade()));
+            self.writing = Some(Writing::Shared(self.lane.writing.write().await.downgrade()));
         }
     }
 
@@ -170,7 +182,7 @@ impl<'a> Turn<'a> {
         let lane = self.lane;
         if self.writing.is_none() {
             self.writing =
-                lane.try_write_beside(keys.clone().map(|(key, _)| key)).map(Either::Left);
+                lane.try_write_beside(keys.clone().map(|(key, _)| key)).map(Writing::Shared);
         }
         let written = keys.filter(|(_, is_written)| *is_written);
         let written = written.map(|(key, _)| lane.hasher.hash_one(key)).collect();

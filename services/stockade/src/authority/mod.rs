@@ -38,7 +38,7 @@ use tracing::Span;
 use self::{
     committer::Committer,
     job::Job,
-    lane::{COMMITTERS_A_LANE, Lane},
+    lane::{COMMITTERS_PER_LANE, Lane},
     shared::{AfterCommit, Shared},
 };
 pub use self::{
@@ -58,7 +58,8 @@ const BACKGROUND_QUEUE: usize = 16;
 
 pub struct Authority {
     shared: Arc<Shared>,
-    /// One owner's writes all take the same lane, so two lanes never contend for an item.
+    /// One owner's writes all take the same lane, so two of these never contend for an item.
+    /// A background lane may contend with any.
     lanes: Vec<Arc<Lane>>,
     background_lanes: Vec<Arc<Lane>>,
     background_count: AtomicUsize,
@@ -68,7 +69,7 @@ pub struct Authority {
 impl Authority {
     /// How many connections it needs: one for each committer, so that none waits for another's.
     pub fn connections(tuning: &Tuning) -> usize {
-        tuning.write_lanes * COMMITTERS_A_LANE + BACKGROUND_LANES
+        tuning.write_lanes * COMMITTERS_PER_LANE + BACKGROUND_LANES
     }
 
     pub fn start(
@@ -89,7 +90,7 @@ impl Authority {
         });
         let mut start = |capacity, is_background| {
             let lane = Arc::new(Lane::new(capacity, is_background));
-            for _ in 0..if is_background { 1 } else { COMMITTERS_A_LANE } {
+            for _ in 0..if is_background { 1 } else { COMMITTERS_PER_LANE } {
                 tasks.spawn(Committer::new(shared.clone(), lane.clone()).run());
             }
             lane

@@ -14,7 +14,7 @@ use crate::wire::{self, Answer, Failure};
 const REPLAY_MARK_BYTES: usize = 16;
 
 pub enum Resolution {
-    /// It has not been decided yet.
+    /// It has not been decided yet. If an attempt leaves it so, the next looks up its request id first.
     Pending,
     /// To be stored with its changes, and sent once that is committed.
     Decided {
@@ -22,13 +22,15 @@ pub enum Resolution {
         /// The answer, encoded.
         stored: Vec<u8>,
         changes: Vec<Change>,
+        /// Whether it wrote any record.
         has_effect: bool,
     },
     /// Its request id has this stored answer.
     Replayed(Answer),
     /// An error that is not stored.
     Failed(Failure),
-    /// Another job of this group has the same request id. The next group replays that one's answer.
+    /// Another job of this group has the same request id. It is carried over, and then finds that
+    /// one's answer stored.
     Duplicate,
     /// Its records contradicted each other, so it is decided again on fresh ones.
     Inconsistent,
@@ -66,6 +68,12 @@ impl Resolution {
         let changes = std::mem::take(&mut effects.changes);
         let (stored, has_effect) = (answer.encode_to_vec(), !effects.records.is_empty());
         (Self::Decided { answer, stored, changes, has_effect }, effects)
+    }
+
+    /// About how much memory it takes. A small request may have a large answer.
+    pub fn rough_bytes(&self) -> usize {
+        let Self::Decided { stored, changes, .. } = self else { return 0 };
+        stored.len() + changes.iter().map(Change::rough_bytes).sum::<usize>()
     }
 
     /// For a job that was applied so long ago that its answer is gone.

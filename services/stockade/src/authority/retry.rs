@@ -11,13 +11,13 @@ const MOST_CONFLICTS: u32 = 10;
 #[allow(clippy::struct_excessive_bools, reason = "the facts are independent")]
 pub struct Situation {
     pub job_count: usize,
-    /// The attempts that have failed in a row, this one included.
-    pub failures: u32,
+    /// How many attempts have found a record changed or an id taken since one last succeeded.
+    pub conflicts: u32,
     /// Whether these jobs have already been sent again after a lost connection.
     pub has_reconnected: bool,
     /// Whether the rows that another transaction holds have been identified.
     pub has_found_locked_rows: bool,
-    /// Whether these jobs have waited for an unidentified lock before.
+    /// Whether these jobs have been parked before, for an unidentified lock or too many conflicts.
     pub has_stalled: bool,
     /// Whether the primary's commits are waiting for a synchronous standby that is not there.
     pub is_standby_lost: bool,
@@ -44,7 +44,7 @@ pub enum Next {
 pub fn next(error: &Error, situation: Situation) -> Next {
     let is_alone = situation.job_count == 1;
     match error {
-        Error::Stale | Error::Taken if situation.failures < MOST_CONFLICTS => Next::Retry,
+        Error::Stale | Error::Taken if situation.conflicts < MOST_CONFLICTS => Next::Retry,
         // The locks are those of commits that wait for the standby, and will not be freed soon.
         Error::Blocked if situation.is_standby_lost => Next::FailAll,
         Error::Blocked if situation.has_found_locked_rows => Next::Retry,
@@ -65,6 +65,11 @@ pub struct Precautions {
     pub check_ids: bool,
     /// Lock items before deciding on them, which is pessimistic locking.
     pub lock_first: bool,
+}
+
+impl Precautions {
+    pub const CHECK_IDS: Self = Self { check_ids: true, lock_first: false };
+    pub const LOCK_FIRST: Self = Self { check_ids: false, lock_first: true };
 }
 
 /// The precautions that would have prevented this failure.
@@ -92,17 +97,17 @@ mod tests {
 
     #[test]
     fn what_follows_each_failure() {
-        let group = Situation { job_count: 8, failures: 1, ..Situation::default() };
+        let group = Situation { job_count: 8, conflicts: 1, ..Situation::default() };
         let alone = Situation { job_count: 1, ..group };
         for (error, situation, expected) in [
             (Stale, group, Retry),
             (Taken, group, Retry),
-            (Stale, Situation { failures: 9, ..alone }, Retry),
-            (Stale, Situation { failures: 10, ..group }, Split),
-            (Taken, Situation { failures: 10, ..group }, Split),
-            (Stale, Situation { failures: 10, ..alone }, Park),
-            (Taken, Situation { failures: 99, ..alone }, Park),
-            (Blocked, Situation { has_found_locked_rows: true, failures: 99, ..alone }, Retry),
+            (Stale, Situation { conflicts: 9, ..alone }, Retry),
+            (Stale, Situation { conflicts: 10, ..group }, Split),
+            (Taken, Situation { conflicts: 10, ..group }, Split),
+            (Stale, Situation { conflicts: 10, ..alone }, Park),
+            (Taken, Situation { conflicts: 99, ..alone }, Park),
+            (Blocked, Situation { has_found_locked_rows: true, conflicts: 99, ..alone }, Retry),
             (Blocked, group, Split),
             (Blocked, alone, Park),
             (Blocked, Situation { has_stalled: true, ..group }, Park),

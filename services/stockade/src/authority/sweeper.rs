@@ -30,7 +30,8 @@ const PAUSE: Duration = Duration::from_millis(200);
 const PAUSE_BETWEEN_STEPS: Duration = Duration::from_millis(20);
 /// How long a record that cannot be swept is left alone, so that it holds up no others.
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(5);
-/// A reservation whose items were too large to expire at once gives back this many lines at a time.
+/// A reservation whose expiry has failed may concern too much at once, so it then gives back this many
+/// lines at a time.
 const LINES_A_STEP: usize = 4;
 
 pub struct Sweeper {

@@ -84,11 +84,18 @@ impl Reading {
     }
 
     /// The origin for a replica that has just started, and finds the two clocks apart. The earlier
-    /// expires less, unless it is proved slow by a time that the service has `recorded` already.
+    /// expires less, unless it is proved slow by a time that the service has `recorded` already. Both
+    /// may be wrong then, so the later counts only if it is the nearer to that time.
     fn choose(self, recorded: i64) -> i64 {
         let (earlier, later) = (self.earliest.min(self.system), self.earliest.max(self.system));
         let floor = (Time(recorded) - TOLERANCE).0;
-        if earlier < floor && floor <= later { later } else { earlier }
+        if !(earlier < floor && floor <= later) {
+            earlier
+        } else if later.abs_diff(recorded) < earlier.abs_diff(recorded) {
+            later
+        } else {
+            recorded
+        }
     }
 }
 
@@ -196,6 +203,7 @@ mod tests {
             (0, MINUTE, -MILLI, -MILLI),
             (0, -MINUTE, 100 * MILLI, -MILLI),
             (MINUTE, 0, 2 * MINUTE, 0),
+            (MINUTE, -1000 * MILLI, 0, 0),
         ] {
             assert_eq!(reading(primary, system).choose(recorded), expected, "{primary}, {system}");
         }

@@ -2,9 +2,7 @@
 //! keys and records, never operations.
 
 use foldhash::{HashMap, HashSet, HashSetExt};
-use stockade_core::{
-    Change, HoldersKey, Key, Kind, Moment, Need, Time, Undecided, WorkingSet, decide,
-};
+use stockade_core::{HoldersKey, Key, Kind, Moment, Need, Time, Undecided, WorkingSet, decide};
 use tokio::sync::SemaphorePermit;
 use uuid::Uuid;
 
@@ -22,11 +20,11 @@ use crate::{
 pub struct Assumptions {
     pub write_cache_is_current: bool,
     /// A record that a rule expects not to exist, such as a new reservation, does not.
-    pub ids_are_new: bool,
+    pub vacancies_are_empty: bool,
 }
 
 impl Assumptions {
-    pub const ALL: Self = Self { write_cache_is_current: true, ids_are_new: true };
+    pub const ALL: Self = Self { write_cache_is_current: true, vacancies_are_empty: true };
 }
 
 pub struct Group<'a> {
@@ -48,9 +46,11 @@ pub struct Group<'a> {
     pub(super) product_entries: Vec<FeedEntry>,
     /// Whether an id that would have been assumed to be new was looked up, and found in use.
     pub has_found_used_id: bool,
+    /// Whether the pending jobs are known not to be retries.
+    has_checked_ids: bool,
     /// When the last job was decided.
     pub(super) last_time: Time,
-    /// About how much memory its records and changes take.
+    /// About how much memory its records, changes and answers take.
     bytes: usize,
     /// Present once its only job has been allowed to be larger than a group.
     oversize: Option<SemaphorePermit<'a>>,
@@ -84,6 +84,7 @@ impl<'a> Group<'a> {
             etags: HashMap::default(),
             product_entries: Vec::new(),
             has_found_used_id: false,
+            has_checked_ids: false,
             last_time: Time(0),
             new_etag: Uuid::from_u128(fastrand::u128(..)),
             bytes: 0,
@@ -92,10 +93,14 @@ impl<'a> Group<'a> {
         }
     }
 
-    /// Resolves the jobs whose request ids have been used before.
+    /// Resolves the jobs whose request ids have been used before. Once their answers have filled one
+    /// read, it defers the jobs that are left.
     pub async fn look_up_answers(&mut self, connection: &mut Connection<'_>) -> Result<()> {
         let origins: Vec<_> = self.jobs.iter().map(|job| &job.submission.request.origin).collect();
-        for (index, earlier) in connection.earlier(&origins).await?.into_iter().enumerate() {
+        let found = connection.earlier(&origins).await?;
+        self.has_checked_ids = true;
+        self.resolutions[found.len()..].fill_with(|| Resolution::Deferred);
+        for (index, earlier) in found.into_iter().enumerate() {
             self.has_found_used_id |= earlier.is_some();
             match earlier {
                 Some(Earlier::Answered(first)) => {
@@ -144,7 +149,7 @@ impl<'a> Group<'a> {
     }
 
     /// Says whether deciding can go on. If not, all decisions are discarded and every job is resolved.
-    fn make_room(&mut self) -> bool {
+    fn continue_or_defer(&mut self) -> bool {
         let is_alone = self.jobs.len() == 1;
         if self.is_full() && is_alone && self.oversize.is_none() {
             self.oversize = self.shared.oversize.try_acquire().ok();
@@ -155,7 +160,9 @@ impl<'a> Group<'a> {
         let bytes = self.bytes;
         self.start_again();
         let pending = self.resolutions.iter_mut().filter(|r| matches!(r, Resolution::Pending));
-        pending.for_each(|resolution| *resolution = size::resolve_in_full_group(bytes, is_alone));
+        for resolution in pending {
+            *resolution = size::resolve_in_full_group(bytes, is_alone, self.has_checked_ids);
+        }
         false
     }
 
@@ -174,7 +181,7 @@ impl<'a> Group<'a> {
 
     /// Adds and decides a job that has come late, if it needs nothing more to be read. Otherwise it
     /// gives the job back.
-    pub fn try_add(&mut self, job: Job) -> Option<Job> {
+    pub fn add_or_return(&mut self, job: Job) -> Option<Job> {
         if self.jobs.iter().any(|other| other.idempotency_key() == job.idempotency_key()) {
             return Some(job);
         }
@@ -214,10 +221,11 @@ impl<'a> Group<'a> {
                 !self.try_job(index, entropy, |group, needs| {
                     let met =
                         needs.into_iter().map(|need| group.meet(need, assumptions, &mut wanted));
+                    // `all` would stop early, and every need has to be noted in `wanted`.
                     met.filter(|is_met| !is_met).count() == 0
                 })
             });
-            if pending.is_empty() || !self.make_room() {
+            if pending.is_empty() || !self.continue_or_defer() {
                 return Ok(());
             }
             if !wanted.holders.is_empty() {
@@ -250,9 +258,8 @@ impl<'a> Group<'a> {
                 Moment { now: self.last_time, entropy },
             ) {
                 Ok(decision) => {
-                    self.bytes +=
-                        decision.effects.changes.iter().map(Change::rough_bytes).sum::<usize>();
                     let (resolution, effects) = Resolution::of_decision(decision, &job.submission);
+                    self.bytes += resolution.rough_bytes();
                     self.product_entries.extend(job.product_entries(&effects.records));
                     self.working_set.apply(effects.records);
                     self.order.push(index);
@@ -287,7 +294,7 @@ impl<'a> Group<'a> {
         }
         let may_be_cached = assumptions.write_cache_is_current && is_cached(&key);
         let cached = may_be_cached.then(|| self.shared.write_cache.get(&key)).flatten();
-        if cached.is_none() && !(is_vacancy && assumptions.ids_are_new) {
+        if cached.is_none() && !(is_vacancy && assumptions.vacancies_are_empty) {
             wanted.records.insert(key, is_vacancy);
             return false;
         }

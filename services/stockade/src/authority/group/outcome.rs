@@ -59,7 +59,7 @@ impl Group<'_> {
     }
 
     /// What to write, or nothing if no job was decided to any effect.
-    pub fn commit<'c>(&'c self, feed_entries: &'c [FeedEntry]) -> Option<Commit<'c>> {
+    pub fn to_commit<'c>(&'c self, feed_entries: &'c [FeedEntry]) -> Option<Commit<'c>> {
         let stored =
             self.decided().filter(|(job, request)| !job.is_sweep || !request.changes.is_empty());
         let requests: Vec<_> = stored.map(|(_, request)| request).collect();
@@ -119,7 +119,7 @@ impl Group<'_> {
         }
     }
 
-    /// After a failed commit, removes the entries that this group used or put there.
+    /// Removes the entries that this group used or put there, when no commit has confirmed them.
     pub fn evict_from_write_cache(&self) {
         for (key, _) in self.working_set.slots().filter(|(key, _)| is_cached(key)) {
             self.shared.write_cache.remove(key);

@@ -49,6 +49,12 @@ pub enum Action {
 }
 
 impl FeedEntry {
+    /// Format 1 stored no kind, and days of the feed are too much to rewrite while writes wait.
+    pub fn parse(line: &str) -> serde_json::Result<Self> {
+        let entry: Self = serde_json::from_str(line)?;
+        Ok(if entry.product.is_some() { Self { kind: Kind::Product, ..entry } } else { entry })
+    }
+
     /// An entry that says nothing yet of the item or product at `key`.
     pub fn about(key: &Key) -> Self {
         let Key { kind, owner_id: owner, warehouse_id: warehouse, sku_id: sku, .. } = key.clone();

@@ -54,7 +54,7 @@ pub struct Step {
 impl Step {
     /// Each entry is parsed on its own, so one that is damaged hides no other.
     pub fn entries(&self) -> impl Iterator<Item = serde_json::Result<FeedEntry>> {
-        self.entries.lines().map(serde_json::from_str)
+        self.entries.lines().map(FeedEntry::parse)
     }
 }
 

@@ -17,7 +17,7 @@ use crate::store::{
 
 /// A read takes no further record once it has this many bytes of them, so it may answer only the
 /// first of its keys. It always answers one.
-const READ_BYTES: i64 = 4 << 20;
+pub(super) const READ_BYTES: i64 = 4 << 20;
 
 /// A record, and its etag: a value that changes with every write, and that the optimistic lock compares.
 #[derive(Clone, Debug)]
