@@ -155,6 +155,28 @@ async fn loads_leave_a_standby_while_it_is_paused_or_down() {
 }
 
 #[tokio::test]
+async fn a_replica_shows_its_own_write_to_a_new_primary_before_its_follower_gets_there() {
+    let stack = Stack::builder().replicas(0).start().await;
+    let front = Proxy::start(stack.postgres().address()).await;
+    let stream = Proxy::start(stack.postgres().address()).await;
+    let standby = stack.postgres().start_standby_via(&stream).await;
+    let url = stack.postgres().url_via(&front);
+    let a = stack.add_replica(&[("STOCKADE_DATABASE_URL", &url)]).await;
+    a.send(receive("X", 5)).await.unwrap();
+    standby.until("EXISTS (SELECT FROM stockade.stock)").await;
+    stream.cut();
+    a.send(receive("X", 100)).await.unwrap();
+    assert_eq!(a.displayed("X").await, (105, 0, 105));
+
+    stack.postgres().kill().await;
+    standby.promote().await;
+    let _stall = stockade_tests::relay::Stall::begin(standby.connect().await).await.unwrap();
+    front.redirect(standby.address());
+    surely(&a, reserve("o", &[("X", 4)])).await;
+    assert_eq!(totals(&surely(&a, display("X")).await.stock.unwrap()), (5, 4, 1));
+}
+
+#[tokio::test]
 async fn a_batch_expiry_that_a_failover_has_lost_is_made_again() {
     let stack = Stack::builder().without_redis().replicas(0).start().await;
     let front = Proxy::start(stack.postgres().address()).await;

@@ -103,6 +103,8 @@ impl Display {
         let (class, now) = (self.class(key), self.context.store.clock.uptime());
         let primary_only = if want.max_staleness == Some(Duration::ZERO) {
             Some("max_staleness")
+        } else if self.context.store.has_new_primary() {
+            Some("new_primary")
         } else {
             self.context
                 .controls

@@ -86,7 +86,11 @@ impl Follower {
         };
     }
 
-    async fn follow(&mut self, connection: &mut Connection<'_>) -> Result<()> {
+    async fn follow(
+        &mut self,
+        connection: &mut Connection<'_>,
+        primary_changes: u64,
+    ) -> Result<()> {
         if !self.progress.is_connected {
             connection.check_migrated().await?;
         }
@@ -109,6 +113,7 @@ impl Follower {
             self.restart(0, Point::default());
             return Ok(());
         }
+        self.store.note_followed(primary_changes);
 
         while self.progress.point.step < head.point.step {
             let steps =
@@ -165,7 +170,10 @@ impl Periodic for Follower {
 
     async fn round(&mut self) -> anyhow::Result<Duration> {
         let store = self.store.clone();
-        let result = async { self.follow(&mut store.feed.get().await?).await }.await;
+        // It is read first, so that the connection is to that primary or a later one.
+        let primary_changes = store.primary_changes();
+        let result =
+            async { self.follow(&mut store.feed.get().await?, primary_changes).await }.await;
         // A relay that waits for a lock or a standby has reached the primary, but begins no following.
         let is_blocked = matches!(result, Err(Error::Blocked))
             || result.is_err() && store.troubles.holds(Trouble::StandbyLost);

@@ -1,6 +1,12 @@
 //! The database as a replica sees it: a pool of connections for each kind of work.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::SeqCst},
+    },
+    time::Duration,
+};
 
 use anyhow::Context;
 
@@ -54,6 +60,9 @@ pub struct Store {
     /// For [`Store::examine`], which has to work while every other pool is stuck.
     pub(super) health: Pool,
     pub standby: Option<Pool>,
+    primary: Arc<Server>,
+    /// [`Store::primary_changes`], as it was when the follower last checked the feed's generation.
+    followed_changes: AtomicU64,
 }
 
 impl Store {
@@ -87,8 +96,25 @@ impl Store {
             standby: standby
                 .as_ref()
                 .map(|server| pool(server, "standby", sizes.loads, 1, &[BY_KEY])),
+            primary,
+            followed_changes: AtomicU64::new(0),
             clock,
             troubles,
         })
+    }
+
+    /// How often a connection has found that the primary is another server, or has restarted.
+    pub fn primary_changes(&self) -> u64 {
+        self.primary.changes.load(SeqCst)
+    }
+
+    pub fn note_followed(&self, primary_changes: u64) {
+        self.followed_changes.store(primary_changes, SeqCst);
+    }
+
+    /// Whether this replica can write to a primary that its follower has not reached. That one may have
+    /// lost versions which the caches hold, and be using their numbers again.
+    pub fn has_new_primary(&self) -> bool {
+        self.primary_changes() != self.followed_changes.load(SeqCst)
     }
 }

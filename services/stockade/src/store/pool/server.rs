@@ -4,7 +4,10 @@
 use std::{
     sync::{
         Arc,
-        atomic::{AtomicU64, Ordering::Relaxed},
+        atomic::{
+            AtomicU64,
+            Ordering::{Relaxed, SeqCst},
+        },
     },
     time::{Duration, Instant},
 };
@@ -55,6 +58,8 @@ pub struct Server {
     epoch: AtomicU64,
     /// Names the run of the server that the last session led to.
     identity: Mutex<String>,
+    /// How often that has changed.
+    pub changes: AtomicU64,
     /// Why the last attempt to connect failed, if it did.
     failure: parking_lot::Mutex<Option<String>>,
 }
@@ -66,8 +71,9 @@ impl Server {
         clock: Arc<Clock>,
         troubles: Arc<Troubles>,
     ) -> anyhow::Result<Arc<Self>> {
-        let (target, (epoch, identity, failure)) = (Target::parse(url, role)?, Default::default());
-        Ok(Arc::new(Self { target, role, clock, troubles, epoch, identity, failure }))
+        let (target, (epoch, identity, changes, failure)) =
+            (Target::parse(url, role)?, Default::default());
+        Ok(Arc::new(Self { target, role, clock, troubles, epoch, identity, changes, failure }))
     }
 
     /// Has every pool drop its sessions and connect again.
@@ -99,6 +105,7 @@ impl Server {
                 let adopt = sqlx::raw_sql("SELECT stockade.advance_sequences()");
                 let adopted = timeout(ADOPTION_TIMEOUT, adopt.execute(&mut connection)).await;
                 adopted.map_err(|_| Error::timed_out())??;
+                self.changes.fetch_add((!known.is_empty()).into(), SeqCst);
                 *known = identity;
                 epoch = self.epoch.fetch_add(1, Relaxed) + 1;
             }

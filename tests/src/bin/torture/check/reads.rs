@@ -28,10 +28,11 @@ pub fn is_fresh(
     let promised = timeline.at_least(read.as_of);
     let latest = if read.max_staleness == Some(0) { timeline.at_least(read.sent) } else { 0 };
     let oldest = read.sent - read.max_staleness.unwrap_or(STALE_LIMIT) - CLOCK_SLACK;
+    // A replica that has not reached the new primary can go only by a version's number for `min_version`.
     let fault = [
         ("is not what the ledger has for that version", is_in_ledger || loss.is_some()),
         ("misses a write acknowledged before its as_of_time", version >= promised),
-        ("is below its min_version", version >= read.min_version),
+        ("is below its min_version", read.shown.version >= read.min_version),
         ("misses a write that the same replica had acknowledged", version >= read.own_version),
         ("misses a write, although it was to come from the primary", version >= latest),
         ("shows a write before it was sent", version <= timeline.at_most(read.received)),
