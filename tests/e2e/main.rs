@@ -7,6 +7,7 @@ mod cli;
 mod connect;
 mod dev;
 mod examples;
+mod floor;
 mod harness;
 mod helm;
 mod import;

@@ -8,7 +8,7 @@ use stockade_tests::{
     recording::{self, Recording},
 };
 
-use crate::stock::calls::{one_replica, unlock};
+use crate::stock::calls::{cancel_transfer, one_replica, recall_batch, trace_batch, unlock};
 
 /// A later build may say more than the release did, and nothing less or different.
 #[track_caller]
@@ -59,6 +59,20 @@ async fn a_database_of_format_1_gives_the_answers_that_its_release_gave() {
     assert_eq!(refusal(a.send(commit("paid")).await), "RESERVATION_SHORT");
     let shipped = a.send(commit("cart")).await.unwrap().reservation.unwrap();
     assert_eq!(shipped.lines[0].committed_from[0].batch_no, "B2");
+
+    // Its batches can be traced and recalled, and its open transfers cancelled.
+    let trace = a.send(trace_batch("TEA", "B1")).await.unwrap();
+    let shipments: Vec<_> =
+        trace.shipments.iter().map(|s| [&s.reservation_id, &s.biz_no, &s.quantity]).collect();
+    assert_eq!(shipments, [["paid", "SO-2", "2"], ["shipped", "SO-3", "3"]]);
+    assert_eq!((trace.receipts.len(), trace.stocks.len()), (1, 2));
+    let locked = a.send(recall_batch("all", "TEA", "B1")).await.unwrap().warehouses;
+    let open =
+        pb::ListTransfersRequest { owner_id: OWNER.into(), open_only: true, ..Default::default() };
+    let open = a.send(open).await.unwrap().transfers.remove(0);
+    assert_eq!(locked[1].in_transit, open.lines[0].in_transit);
+    let cancelled = a.send(cancel_transfer(&open.transfer_id)).await.unwrap().transfer.unwrap();
+    assert_eq!(cancelled.lines[0].returned, open.lines[0].in_transit);
     stack.finish().await;
 }
 

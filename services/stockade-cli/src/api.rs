@@ -126,6 +126,8 @@ paged! {
     ListReservationsRequest => ListReservationsResponse.reservations: Reservation,
     ListChangesRequest => ListChangesResponse.changes: Change,
     ListLocksRequest => ListLocksResponse.locks: Lock,
+    ListTransfersRequest => ListTransfersResponse.transfers: Transfer,
+    ListWarehousesRequest => ListWarehousesResponse.warehouses: Warehouse,
     ListSyncEventsRequest => ListSyncEventsResponse.events: SyncEvent,
     ListRepairsRequest => ListRepairsResponse.repairs: Repair,
 }

@@ -6,6 +6,7 @@ mod commands;
 mod connection;
 mod duration;
 mod import;
+mod layout_file;
 mod output;
 mod printable;
 pub mod replacement;
@@ -17,7 +18,9 @@ use clap::{Args, Subcommand};
 use self::{
     api::Api,
     arguments::Group,
-    commands::{cache, events, explain, export, reservation, stock, verify, watch},
+    commands::{
+        batch, cache, events, explain, export, reservation, stock, verify, warehouse, watch,
+    },
     connection::Connection,
     output::{Output, ReaderLeft},
 };
@@ -36,6 +39,10 @@ pub enum Command {
     Stock(Client<Group<stock::Action>>),
     /// Look up reservations, and act on them by hand
     Reservation(Client<Group<reservation::Action>>),
+    /// Load a warehouse's zones, and look warehouses up
+    Warehouse(Client<Group<warehouse::Action>>),
+    /// Correct, recall or trace a batch in all warehouses
+    Batch(Client<Group<batch::Action>>),
     /// Say why an item is displayed as it is
     Explain(Client<explain::Explain>),
     /// Print changes as they happen
@@ -66,6 +73,8 @@ impl Command {
             Self::Export(client) => client.run(export::run).await,
             Self::Stock(client) => client.run(stock::run).await,
             Self::Reservation(client) => client.run(reservation::run).await,
+            Self::Warehouse(client) => client.run(warehouse::run).await,
+            Self::Batch(client) => client.run(batch::run).await,
             Self::Explain(client) => client.run(explain::run).await,
             Self::Watch(client) => client.run(watch::run).await,
             Self::Events(client) => client.run(events::run).await,

@@ -38,7 +38,12 @@ pub fn outcome(outcome: Option<&Outcome>) -> String {
     let versions: Vec<_> = changes
         .iter()
         .map(|change| {
-            format!("{} in {} to version {}", change.sku_id, change.warehouse_id, change.version)
+            let item = if change.sku_id.is_empty() {
+                "warehouse".into()
+            } else {
+                format!("{} in", change.sku_id)
+            };
+            format!("{item} {} to version {}", change.warehouse_id, change.version)
         })
         .collect();
     let effect = if changes.is_empty() {
@@ -109,9 +114,11 @@ impl Tabular for Stock {
 
 impl Tabular for Position {
     const HEADER: &[&str] =
-        &["LOCATION", "BATCH", "ON HAND", "AVAILABLE", "RESERVED", "LOCKED", "EXPIRES"];
+        &["LOCATION", "BATCH", "ON HAND", "AVAILABLE", "RESERVED", "LOCKED", "EXPIRES", "NOTE"];
 
     fn cells(&self) -> Vec<String> {
+        let picked = self.picked.iter().map(|quantity| format!("{quantity} picked"));
+        let waiting = self.not_for_sale.iter().map(|quantity| format!("{quantity} to put away"));
         cells![
             self.location_id,
             self.batch_no,
@@ -119,7 +126,8 @@ impl Tabular for Position {
             self.available,
             self.reserved,
             self.locked,
-            time(self.expire_time)
+            time(self.expire_time),
+            picked.chain(waiting).collect::<Vec<_>>().join(", ")
         ]
     }
 }

@@ -1,8 +1,9 @@
-//! Which stock a line gets: the earliest expiry, then the oldest receipt, then the first location.
+//! Which stock a line gets: the earliest expiry, then pick zones before reserve zones, then the oldest
+//! receipt, then the first location.
 
 use std::{cmp::Reverse, collections::BinaryHeap};
 
-use crate::{Item, Line, Place, Position, Quantity, Time};
+use crate::{Constraints, Item, Line, Place, Position, Quantity, Time};
 
 impl Item {
     /// Takes up to `wanted` from the positions in the order of allocation. `offer` says how much
@@ -16,7 +17,8 @@ impl Item {
         // usual case, where the first position is enough, linear.
         let mut offers: BinaryHeap<_> = (self.positions.iter().enumerate())
             .map(|(index, p)| {
-                (p.expire_time.unwrap_or(Time(i64::MAX)), p.receive_time, index, offer(p))
+                let expiry = p.expire_time.unwrap_or(Time(i64::MAX));
+                (expiry, p.zone_use, p.receive_time, index, offer(p))
             })
             .filter(|(.., offered)| offered.is_positive())
             .map(Reverse)
@@ -35,26 +37,37 @@ pub fn total(chosen: &[(Place, Quantity)]) -> Quantity {
     chosen.iter().map(|(_, quantity)| *quantity).sum()
 }
 
-impl Line {
-    /// The free stock, up to `wanted`, that this line would get.
-    pub(crate) fn find_stock(
-        &self,
+/// What the allocation of one item depends on, beside the line.
+#[derive(Clone, Copy)]
+pub struct Allocator {
+    pub now: Time,
+    pub whole_units: bool,
+}
+
+impl Allocator {
+    /// The stock for sale, up to `wanted`, that a line with these constraints would get from the
+    /// positions that are `eligible`.
+    pub fn find(
+        self,
         item: &Item,
+        constraints: &Constraints,
         wanted: Quantity,
-        now: Time,
+        eligible: impl Fn(&Place) -> bool,
     ) -> Vec<(Place, Quantity)> {
-        item.choose(wanted, |position| {
-            if self.constraints.accepts(position, now) {
-                position.counts.free()
+        item.choose(wanted.in_units(self.whole_units), |position| {
+            if eligible(&position.place) && constraints.accepts(position, self.now) {
+                position.for_sale().in_units(self.whole_units)
             } else {
                 Quantity::ZERO
             }
         })
     }
+}
 
+impl Line {
     pub(crate) fn hold_all(&mut self, item: &mut Item, chosen: &[(Place, Quantity)]) {
         for (place, quantity) in chosen {
-            self.hold(item, place, *quantity);
+            self.hold(item, place, false, *quantity);
         }
     }
 }

@@ -5,7 +5,9 @@ use std::{fmt, str::FromStr};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::{Counts, Key, Label, Place, ReservationId, Text, Time, Totals, Version, is_default};
+use crate::{
+    Counts, Key, Label, Place, ReservationId, Text, Time, Totals, TransferId, Version, is_default,
+};
 
 /// Names a change, and says where the ledger keeps it, so the ledger needs no index of event ids.
 ///
@@ -41,6 +43,11 @@ impl EventId {
 
     pub fn version(self) -> Version {
         (self.bits() >> 32 & low(46)) as u64
+    }
+
+    /// For a record that has no ledger.
+    pub(crate) fn random(entropy: u128) -> Self {
+        Self(uuid::Builder::from_custom_bytes(entropy.to_be_bytes()).into_uuid())
     }
 }
 
@@ -87,6 +94,11 @@ pub enum ChangeKind {
     SetSafetyStock,
     ExpireBatch,
     Evict,
+    Rezone,
+    UpdateBatch,
+    RecallBatch,
+    LiftRecall,
+    CancelTransfer,
 }
 
 /// One position's quantities before and after a change.
@@ -128,8 +140,11 @@ pub struct ChangeDetail {
     pub traceparent: Label,
     #[serde(default, skip_serializing_if = "is_default")]
     pub reason: Text,
+    /// For a shipment, the first is the one that shipped.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub reservation_ids: Vec<ReservationId>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub transfer_id: TransferId,
     /// The item's totals afterwards.
     pub totals: Totals,
     pub movements: Vec<Movement>,

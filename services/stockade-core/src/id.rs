@@ -99,6 +99,7 @@ strings! {
     LineId: check_required;
     LockId: check_required;
     TransferId: check_required;
+    ZoneId: check_required;
     /// Empty for the unnamed location.
     LocationId: check_optional;
     /// Empty for the unnamed batch.

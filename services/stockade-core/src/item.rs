@@ -1,105 +1,24 @@
 //! An item: its positions, its locks, and the arithmetic that keeps them in step.
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
 use crate::{
-    BatchNo, EventId, Label, LocationId, LockId, Quantity, RequestId, Text, Time, Version,
-    allocation::total, is_default,
+    Counts, EventId, HoldClass, Label, Lock, LockKind, Place, Position, Quantity, RequestId, Time,
+    Version,
+    allocation::total,
+    is_default,
+    lock::{add_at, quantity_at},
 };
 
-/// Names a position within an item. Stored as `[location_id, batch_no]`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Place {
-    pub location_id: LocationId,
-    pub batch_no: BatchNo,
-}
+/// How many emptied positions an item remembers, for the counts that may still be on their way.
+const MOST_EMPTIED: usize = 16;
 
-impl Place {
-    pub fn new(location_id: LocationId, batch_no: BatchNo) -> Self {
-        Self { location_id, batch_no }
-    }
-}
-
-impl Serialize for Place {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        (&self.location_id, &self.batch_no).serialize(serializer)
-    }
-}
-
-impl<'de> Deserialize<'de> for Place {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Deserialize::deserialize(deserializer).map(|(location, batch)| Self::new(location, batch))
-    }
-}
-
-/// Selects positions. An absent part matches any.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Scope {
-    #[serde(skip_serializing_if = "is_default")]
-    pub location_id: Option<LocationId>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub batch_no: Option<BatchNo>,
-}
-
-impl Scope {
-    pub fn matches(&self, Place { location_id: location, batch_no: batch }: &Place) -> bool {
-        self.location_id.as_ref().is_none_or(|wanted| wanted == location)
-            && self.batch_no.as_ref().is_none_or(|wanted| wanted == batch)
-    }
-
-    /// How many of the two parts are left open.
-    pub(crate) fn breadth(&self) -> u8 {
-        u8::from(self.location_id.is_none()) + u8::from(self.batch_no.is_none())
-    }
-}
-
-impl From<&Place> for Scope {
-    fn from(Place { location_id: location, batch_no: batch }: &Place) -> Self {
-        Self { location_id: Some(location.clone()), batch_no: Some(batch.clone()) }
-    }
-}
-
-/// The quantities of a position, or their sums. Stored as `[on_hand, reserved, locked]`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(from = "[Quantity; 3]", into = "[Quantity; 3]")]
-pub struct Counts {
-    pub on_hand: Quantity,
-    pub reserved: Quantity,
-    pub locked: Quantity,
-}
-
-impl Counts {
-    /// Neither reserved nor locked. Negative only within a decision, until eviction has run.
-    pub fn free(self) -> Quantity {
-        self.unlocked() - self.reserved
-    }
-
-    pub(crate) fn unlocked(self) -> Quantity {
-        self.on_hand - self.locked
-    }
-}
-
-impl From<[Quantity; 3]> for Counts {
-    fn from([on_hand, reserved, locked]: [Quantity; 3]) -> Self {
-        Self { on_hand, reserved, locked }
-    }
-}
-
-impl From<Counts> for [Quantity; 3] {
-    fn from(counts: Counts) -> Self {
-        [counts.on_hand, counts.reserved, counts.locked]
-    }
-}
-
-impl std::iter::Sum for Counts {
-    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
-        all.fold(Self::default(), |sum, next| Self {
-            on_hand: sum.on_hand + next.on_hand,
-            reserved: sum.reserved + next.reserved,
-            locked: sum.locked + next.locked,
-        })
-    }
+/// A position whose expiry was corrected, and whose holders have not all been told yet.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Review {
+    pub place: Place,
+    /// Only the holders that rank below this are left; absent for all.
+    pub below: Option<(HoldClass, Time)>,
 }
 
 /// An item's sums, and the quantities that lie at no position.
@@ -127,79 +46,6 @@ impl Totals {
     }
 }
 
-/// Where part of an item lies.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Position {
-    pub place: Place,
-    pub counts: Counts,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub expire_time: Option<Time>,
-    pub receive_time: Time,
-}
-
-impl Position {
-    pub fn has_stock(&self) -> bool {
-        self.counts != Counts::default()
-    }
-
-    /// Whether the batch is still good at `time`.
-    pub(crate) fn keeps_past(&self, time: Time) -> bool {
-        self.expire_time.is_none_or(|expiry| expiry > time)
-    }
-}
-
-/// What placed a lock, which decides what it captures and what lifts it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum LockKind {
-    /// Holds what it was given, and ends when that is gone.
-    #[default]
-    Quantity,
-    /// Stands until it is lifted, and captures what enters its scope.
-    Standing,
-    /// Holds what the books show at a position that was found empty, until it is counted.
-    ShortPick,
-    /// Holds a batch that has expired.
-    Expiry,
-}
-
-/// What one lock holds of one item.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Lock {
-    pub lock_id: LockId,
-    pub kind: LockKind,
-    pub reason: Text,
-    pub scope: Scope,
-    /// In the order of their places.
-    pub holdings: Vec<(Place, Quantity)>,
-    pub create_time: Time,
-}
-
-impl Lock {
-    pub fn quantity(&self) -> Quantity {
-        total(&self.holdings)
-    }
-
-    pub(crate) fn held_at(&self, place: &Place) -> Quantity {
-        quantity_at(&self.holdings, place)
-    }
-}
-
-/// `list` is in the order of its places, as it is for [`add_at`].
-fn quantity_at(list: &[(Place, Quantity)], place: &Place) -> Quantity {
-    let found = list.binary_search_by(|(listed, _)| listed.cmp(place));
-    found.map_or(Quantity::ZERO, |index| list[index].1)
-}
-
-/// Adds a signed quantity that is not zero.
-fn add_at(list: &mut Vec<(Place, Quantity)>, place: &Place, quantity: Quantity) {
-    match list.binary_search_by(|(listed, _)| listed.cmp(place)) {
-        Ok(index) if (list[index].1 + quantity).is_zero() => drop(list.remove(index)),
-        Ok(index) => list[index].1 += quantity,
-        Err(index) => list.insert(index, (place.clone(), quantity)),
-    }
-}
-
 /// One owner's SKU in one warehouse: the unit of versioning, locking and caching.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -213,6 +59,20 @@ pub struct Item {
     /// and eviction has not reached them yet. In the order of the places.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub displaced: Vec<(Place, Quantity)>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub reviews: Vec<Review>,
+    /// The positions that were emptied last, and when. Oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub emptied: Vec<(Place, Time)>,
+    /// A move of which it keeps no time was no later than this. If it is absent, `update_time` serves.
+    #[serde(skip_serializing_if = "is_default")]
+    pub forgotten_before: Option<Time>,
+    /// The version of the layout that its positions follow.
+    #[serde(skip_serializing_if = "is_default")]
+    pub layout_version: Version,
+    /// It has only ever been the destination of transfers, so it is no sign that its warehouse exists.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_only_awaited: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub in_transit: Quantity,
     #[serde(skip_serializing_if = "is_default")]
@@ -232,17 +92,22 @@ impl Item {
     }
 
     pub fn totals(&self) -> Totals {
-        let counts = self.positions.iter().map(|position| position.counts).sum();
+        let counts = self.positions.iter().map(Position::shown).sum();
         let displaced = total(&self.displaced);
         Totals { counts, in_transit: self.in_transit, safety_stock: self.safety_stock, displaced }
     }
 
-    /// When it next needs the sweeper: at once if holders are displaced, and otherwise when stock that
-    /// is not locked expires.
+    /// When it next needs the sweeper: at once if it has holders to see to, and otherwise when stock
+    /// that is not locked expires.
     pub fn due_time(&self) -> Option<Time> {
-        if !self.displaced.is_empty() {
-            return Some(Time(0));
-        }
+        if self.has_holders_to_reach() { Some(Time(0)) } else { self.next_expiry() }
+    }
+
+    pub(crate) fn has_holders_to_reach(&self) -> bool {
+        !self.displaced.is_empty() || !self.reviews.is_empty()
+    }
+
+    pub(crate) fn next_expiry(&self) -> Option<Time> {
         let unlocked = self.positions.iter().filter(|p| p.counts.unlocked().is_positive());
         unlocked.filter_map(|position| position.expire_time).min()
     }
@@ -273,24 +138,6 @@ impl Item {
         &mut self.positions[index]
     }
 
-    pub(crate) fn lock_index(&self, id: &LockId) -> Option<usize> {
-        self.locks.iter().position(|lock| lock.lock_id == *id)
-    }
-
-    pub(crate) fn add_lock(&mut self, lock: Lock) -> usize {
-        self.locks.push(lock);
-        self.locks.len() - 1
-    }
-
-    /// Changes what the lock at `index` holds at `place` by a signed quantity.
-    pub(crate) fn lock_more(&mut self, index: usize, place: &Place, quantity: Quantity) {
-        if quantity.is_zero() {
-            return;
-        }
-        self.at(place).counts.locked += quantity;
-        add_at(&mut self.locks[index].holdings, place, quantity);
-    }
-
     pub(crate) fn displaced_at(&self, place: &Place) -> Quantity {
         quantity_at(&self.displaced, place)
     }
@@ -303,34 +150,45 @@ impl Item {
         }
     }
 
-    /// Gives stock that has turned up at `place` to the oldest standing lock that covers it and
-    /// that `applies`.
-    pub(crate) fn capture(
-        &mut self,
-        place: &Place,
-        quantity: Quantity,
-        applies: impl Fn(&Lock) -> bool,
-    ) {
-        let covers = |lock: &Lock| lock.kind == LockKind::Standing && lock.scope.matches(place);
-        if let Some(index) = self.locks.iter().position(|lock| covers(lock) && applies(lock)) {
-            self.lock_more(index, place, quantity);
-        }
-    }
-
-    /// Adds goods to a position, which keeps the oldest receipt time of what lies there.
-    pub(crate) fn put(
-        &mut self,
-        place: &Place,
-        quantity: Quantity,
-        expiry: Option<Time>,
-        received: Time,
-    ) {
-        let position = self.at(place);
-        let is_empty = position.counts.on_hand.is_zero();
+    /// Adds `quantity` of goods that are as `like` describes them, at its place. The position keeps the
+    /// oldest receipt time of what lies there.
+    pub(crate) fn put(&mut self, quantity: Quantity, like: &Position) {
+        let position = self.at(&like.place);
+        let (is_empty, received) = (position.counts.on_hand.is_zero(), like.receive_time);
         position.receive_time =
             if is_empty { received } else { position.receive_time.min(received) };
-        position.expire_time = expiry;
+        (position.expire_time, position.zone_use) = (like.expire_time, like.zone_use);
+        // Other goods may leave in the same change, which would then show no move.
+        position.move_time = like.move_time;
         position.counts.on_hand += quantity;
+        self.is_only_awaited = false;
+    }
+
+    /// Has all the holders of `place` reviewed, from the first.
+    pub(crate) fn review(&mut self, place: &Place) {
+        self.reviews.retain(|review| review.place != *place);
+        self.reviews.push(Review { place: place.clone(), below: None });
+    }
+
+    /// When `on_hand` last changed at `place`, or else a time that this was not after, and false.
+    pub(crate) fn last_move(&self, place: &Place) -> (Time, bool) {
+        let emptied = || self.emptied.iter().find(|(at, _)| at == place).map(|(_, time)| *time);
+        let known = self.position(place).map_or_else(emptied, |position| position.move_time);
+        (known.or(self.forgotten_before).unwrap_or(self.update_time), known.is_some())
+    }
+
+    /// Notes that `on_hand` has changed at these places, at its `update_time`.
+    pub(crate) fn note_moves<'p>(&mut self, places: impl Iterator<Item = &'p Place>) {
+        for place in places {
+            self.emptied.retain(|(at, _)| at != place);
+            match self.find(place) {
+                Ok(index) => self.positions[index].move_time = Some(self.update_time),
+                Err(_) => self.emptied.push((place.clone(), self.update_time)),
+            }
+            if self.emptied.len() > MOST_EMPTIED {
+                self.forgotten_before = Some(self.emptied.remove(0).1);
+            }
+        }
     }
 
     /// Removes goods that are not there: free stock, then reserved, which eviction takes from its
@@ -352,10 +210,12 @@ impl Item {
 
     /// Drops emptied positions and spent locks, so that cost follows what is there now.
     pub(crate) fn tidy(&mut self) {
-        self.positions.retain(|position| {
+        self.positions.retain_mut(|position| {
+            let Counts { on_hand, reserved, .. } = position.counts;
+            position.to_put_back = position.to_put_back.min(on_hand - reserved);
             position.has_stock() || quantity_at(&self.displaced, &position.place).is_positive()
         });
-        self.locks.retain(|lock| lock.kind == LockKind::Standing || !lock.holdings.is_empty());
+        self.locks.retain(|lock| lock.stands() || !lock.holdings.is_empty());
     }
 
     pub(crate) fn adds_up(&self) -> bool {

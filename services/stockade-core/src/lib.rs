@@ -5,12 +5,17 @@
 //! effects only if nothing that was read has changed since.
 
 mod allocation;
+mod batch;
 mod change;
 mod eviction;
 mod id;
+pub mod invisible;
 mod item;
 pub mod limits;
+mod line;
+mod lock;
 mod loss;
+mod position;
 mod product;
 mod quantity;
 mod record;
@@ -24,26 +29,33 @@ mod tests;
 mod time;
 mod transfer;
 mod tx;
+mod units;
+mod warehouse;
 mod working_set;
+mod zoning;
 
+pub use batch::{Batch, BatchIndex, Correction, Recall};
 pub use change::{Change, ChangeDetail, ChangeKind, EventId, Movement};
 pub use id::{
     BatchNo, IdError, Label, LineId, LocationId, LockId, OwnerId, RequestId, ReservationId, SkuId,
-    Text, TransferId, WarehouseId,
+    Text, TransferId, WarehouseId, ZoneId,
 };
-pub use item::{Counts, Item, Lock, LockKind, Place, Position, Scope, Totals};
+pub use item::{Item, Review, Totals};
+pub use line::{Allocation, Constraints, Line};
+pub use lock::{Lock, LockKind};
+pub use position::{Counts, Place, Position, Scope};
 pub use product::{Product, ProductFields};
 pub use quantity::{Quantity, QuantityError};
-pub use record::{Batch, Key, Kind, LockIndex, Record};
+pub use record::{Key, Kind, LockIndex, Record};
 pub use refusal::{Reason, Refusal, Shortage};
-pub use request::{Command, Decision, Effects, Freed, Grant, Origin, Reply, Request, decide};
-pub use reservation::{
-    Allocation, Constraints, Hold, HoldClass, Line, Rank, Reservation, ReservationState,
-    ShortagePolicy,
+pub use request::{
+    Command, Decision, Effects, Freed, Grant, Locked, Origin, Reply, Request, decide,
 };
+pub use reservation::{Hold, HoldClass, Rank, Reservation, ReservationState, ShortagePolicy};
 pub use time::{Moment, Time};
-pub use transfer::{Transfer, TransferLine};
-pub use working_set::{Holders, HoldersKey, Need, Slot, Undecided, WorkingSet};
+pub use transfer::{Parcel, Transfer, TransferLine};
+pub use warehouse::{Layout, Point, Warehouse, WarehouseFields, Zone, ZoneUse};
+pub use working_set::{Holders, HoldersKey, Need, Probe, Question, Slot, Undecided, WorkingSet};
 
 /// Counts the changes to a record, from 1. A record that does not exist is at 0.
 pub type Version = u64;

@@ -20,3 +20,7 @@ pub const ALLOCATION_BYTES: usize = 3 << 20;
 pub const EVICTION_BYTES: usize = 3 << 20;
 /// Bytes of records that one request may read.
 pub const WORK_BYTES: usize = 64 << 20;
+/// Location prefixes in all of a warehouse's zones. It may have [`LINES`] zones.
+pub const PREFIXES: usize = 10_000;
+/// Reservations that one move of a whole position carries along.
+pub const CARRIED_HOLDERS: u32 = 8192;

@@ -7,24 +7,41 @@ use crate::{
 };
 
 impl Tx<'_> {
-    /// Locks the item's expired batches, and takes from reservations whatever is no longer there.
-    /// It edits the item only if there is something to do.
+    /// Brings the item up to its layout, locks its expired batches, and takes from reservations whatever
+    /// is no longer there. It edits the item only if there is something to do.
     ///
     /// Only the request that causes a loss starts on its holders. Later ones see to their own
     /// reservation alone, so that orders stay quick while the sweeper works through the rest.
     pub fn apply_losses(&mut self, key: &Key) -> Result<(), Stop> {
+        self.follow_layout(key)?;
         self.lock_expired(key)?;
-        if self.displace(key)? {
+        let is_displaced = self.displace(key)?;
+        self.lock_freed(key)?;
+        if is_displaced {
             self.evict(key)?;
         }
-        match self.subject.as_ref().filter(|subject| subject.kind == Kind::Reservation) {
-            Some(subject) if self.has_displaced(key)? => self.evict_unbacked(key, &subject.clone()),
-            _ => Ok(()),
+        if let Some(subject) = self.subject.as_ref().filter(|key| key.kind == Kind::Reservation)
+            && self.get::<Item>(key)?.is_some_and(Item::has_holders_to_reach)
+        {
+            self.catch_up(key, &subject.clone())?;
+            self.displace(key)?;
         }
+        self.lock_freed(key)
     }
 
-    pub fn has_displaced(&self, key: &Key) -> Result<bool, Stop> {
-        Ok(self.get::<Item>(key)?.is_some_and(|item| !item.displaced.is_empty()))
+    /// Gives the standing locks that spare reservations whatever is free in their scopes.
+    fn lock_freed(&mut self, key: &Key) -> Result<(), Stop> {
+        let Some(item) = self.get::<Item>(key)? else { return Ok(()) };
+        let has_free = |lock: &Lock| {
+            let mut within = item.positions.iter().filter(|p| lock.scope.matches(&p.place));
+            within.any(|position| position.counts.free().is_positive())
+        };
+        let locks = item.locks.iter().enumerate();
+        let waiting = locks.filter(|(_, lock)| lock.free_only && has_free(lock));
+        for index in waiting.map(|(index, _)| index).collect::<Vec<_>>() {
+            self.edit::<Item>(key)?.fill_lock(index, Quantity::MAX, true);
+        }
+        Ok(())
     }
 
     /// Brings each position's `reserved` down to what is there, and says whether any was above. Where
@@ -62,8 +79,8 @@ impl Tx<'_> {
                     kind: LockKind::Expiry,
                     reason: Text::trusted("expired"),
                     scope: Scope { location_id: None, batch_no: Some(place.batch_no.clone()) },
-                    holdings: Vec::new(),
                     create_time: now,
+                    ..Lock::default()
                 })
             });
             item.lock_more(index, &place, quantity);

@@ -56,6 +56,11 @@ impl Quantity {
         self.0 % ONE == 0
     }
 
+    /// Without its fraction if `whole_units`, and otherwise as it is.
+    pub(crate) fn in_units(self, whole_units: bool) -> Self {
+        if whole_units { Self(self.0 - self.0 % ONE) } else { self }
+    }
+
     /// Parses a quantity that may carry a sign.
     pub fn parse_signed(text: &str) -> Result<Self, QuantityError> {
         match text.strip_prefix('-') {

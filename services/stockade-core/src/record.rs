@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
 use crate::{
-    BatchNo, EventId, Item, Line, Lock, LockId, OwnerId, Place, Product, Reservation,
-    ReservationId, SkuId, Time, Transfer, TransferId, Version, WarehouseId,
+    Batch, BatchIndex, BatchNo, EventId, Item, Line, Lock, LockId, OwnerId, Place, Product, Recall,
+    Reservation, ReservationId, SkuId, Transfer, TransferId, Version, Warehouse, WarehouseId,
 };
 
 /// The kinds of record, in the order in which a commit locks them.
@@ -23,9 +23,12 @@ pub enum Kind {
     Item,
     Reservation,
     Batch,
+    BatchIndex,
     Lock,
     Product,
+    Recall,
     Transfer,
+    Warehouse,
 }
 
 impl Kind {
@@ -38,6 +41,9 @@ impl Kind {
             Self::Lock => "lock",
             Self::Product => "product",
             Self::Transfer => "transfer",
+            Self::BatchIndex => "batch_index",
+            Self::Recall => "recall",
+            Self::Warehouse => "warehouse",
         }
     }
 }
@@ -49,7 +55,7 @@ pub struct Key {
     pub owner_id: OwnerId,
     pub warehouse_id: WarehouseId,
     pub sku_id: SkuId,
-    /// The reservation's, lock's, transfer's or batch's own id.
+    /// The reservation's, lock's, recall's, transfer's or batch's own id.
     pub id: SmolStr,
 }
 
@@ -66,7 +72,7 @@ impl Hash for Key {
 }
 
 impl Key {
-    fn owned(kind: Kind, owner: &OwnerId, id: &SmolStr) -> Self {
+    fn of_owner(kind: Kind, owner: &OwnerId, id: &SmolStr) -> Self {
         let (warehouse_id, sku_id) = Default::default();
         Self { kind, owner_id: owner.clone(), warehouse_id, sku_id, id: id.clone() }
     }
@@ -76,34 +82,41 @@ impl Key {
     }
 
     pub fn product(owner: &OwnerId, sku: &SkuId) -> Self {
-        Self { sku_id: sku.clone(), ..Self::owned(Kind::Product, owner, &SmolStr::default()) }
+        Self { sku_id: sku.clone(), ..Self::of_owner(Kind::Product, owner, &SmolStr::default()) }
     }
 
     pub fn reservation(owner: &OwnerId, id: &ReservationId) -> Self {
-        Self::owned(Kind::Reservation, owner, &id.0)
+        Self::of_owner(Kind::Reservation, owner, &id.0)
     }
 
     pub fn transfer(owner: &OwnerId, id: &TransferId) -> Self {
-        Self::owned(Kind::Transfer, owner, &id.0)
+        Self::of_owner(Kind::Transfer, owner, &id.0)
     }
 
     pub fn lock(owner: &OwnerId, warehouse: &WarehouseId, id: &LockId) -> Self {
-        Self { warehouse_id: warehouse.clone(), ..Self::owned(Kind::Lock, owner, &id.0) }
+        Self { warehouse_id: warehouse.clone(), ..Self::of_owner(Kind::Lock, owner, &id.0) }
     }
 
     pub fn batch(item: &Self, batch: &BatchNo) -> Self {
         Self { kind: Kind::Batch, id: batch.0.clone(), ..item.clone() }
     }
 
+    pub fn batch_index(owner: &OwnerId, sku: &SkuId, batch: &BatchNo) -> Self {
+        Self { sku_id: sku.clone(), ..Self::of_owner(Kind::BatchIndex, owner, &batch.0) }
+    }
+
+    pub fn recall(owner: &OwnerId, id: &LockId) -> Self {
+        Self::of_owner(Kind::Recall, owner, &id.0)
+    }
+
+    pub fn warehouse(owner: &OwnerId, warehouse: &WarehouseId) -> Self {
+        let key = Self::of_owner(Kind::Warehouse, owner, &SmolStr::default());
+        Self { warehouse_id: warehouse.clone(), ..key }
+    }
+
     pub fn reservation_id(&self) -> ReservationId {
         ReservationId(self.id.clone())
     }
-}
-
-/// The expiry of an item's batch, which outlives its positions.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Batch {
-    pub expire_time: Time,
 }
 
 /// The SKUs that a lock is in force on. What it holds is in those items.
@@ -158,10 +171,14 @@ macro_rules! records {
 }
 
 impl Record {
-    /// The version and last event of an item or product, which the feed and the caches go by.
+    /// The version and last event of an item, product or warehouse, which the feed and the caches go by.
     pub fn published(&self) -> Option<(Version, EventId)> {
-        let of_item = self.item().map(|item| (item.version(), item.last_event_id));
-        of_item.or_else(|| self.product().map(|product| (product.version, product.last_event_id)))
+        match self {
+            Self::Item(item) => Some((item.version(), item.last_event_id)),
+            Self::Product(product) => Some((product.version, product.last_event_id)),
+            Self::Warehouse(warehouse) => Some((warehouse.version, warehouse.last_event_id)),
+            _ => None,
+        }
     }
 
     /// 0 for any other record.
@@ -185,14 +202,19 @@ impl Record {
         300 + match self {
             Self::Item(item) => {
                 let displaced = item.displaced.iter().map(|(place, _)| place);
+                let displaced = displaced.chain(item.emptied.iter().map(|(place, _)| place));
                 let places = item.positions.iter().map(|position| &position.place).chain(displaced);
                 places.map(at).chain(item.locks.iter().map(of_lock)).sum()
             }
             Self::Reservation(reservation) => reservation.lines.iter().map(of_line).sum(),
-            Self::Transfer(transfer) => 200 * transfer.lines.len(),
+            Self::Transfer(transfer) => {
+                transfer.lines.iter().map(|line| 200 + 200 * line.parcels.len()).sum()
+            }
             Self::Lock(index) => 50 * index.sku_ids.len(),
             Self::Product(product) => product.fields.iter().map(|f| f.name.as_str().len()).sum(),
-            Self::Batch(_) => 0,
+            Self::Warehouse(warehouse) => 150 * warehouse.fields.layout.prefix_count(),
+            Self::BatchIndex(index) => 50 * (index.warehouse_ids.len() + index.transfer_ids.len()),
+            Self::Batch(_) | Self::Recall(_) => 0,
         }
     }
 }
@@ -203,5 +225,8 @@ records!(
     Batch(Batch) as batch,
     Lock(LockIndex) as lock_index,
     Product(Product) as product,
-    Transfer(Transfer) as transfer
+    Transfer(Transfer) as transfer,
+    BatchIndex(BatchIndex) as batch_index,
+    Recall(Recall) as recall,
+    Warehouse(Warehouse) as warehouse
 );

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{LineId, Place, Quantity, SkuId, Version};
+use crate::{LineId, Place, Quantity, Scope, SkuId, Version};
 
 /// The rules' share of the API's error reasons.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,6 +30,11 @@ pub enum Reason {
     TransferExists,
     TransferClosed,
     BatchExpiryConflict,
+    BatchNotFound,
+    LocationNotFound,
+    WarehouseNotFound,
+    PickLost,
+    ConstraintNotMet,
     /// The only refusal that depends on who asks, so the only one that is never stored.
     PermissionDenied,
 }
@@ -43,6 +48,8 @@ pub struct Shortage {
     pub available: Quantity,
     /// The item's version.
     pub version: Version,
+    /// Where the stock was looked for, and why what is there would not do. It may be empty.
+    pub detail: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -76,17 +83,27 @@ pub(crate) fn check_total(sku: &SkuId, total: Quantity) -> Result<(), Refusal> {
 
 impl fmt::Display for Shortage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { line_id, sku_id, requested, available, version } = self;
+        let Self { line_id, sku_id, requested, available, version, detail } = self;
         write!(
             f,
             "line {line_id} is short of SKU {sku_id}: requested {requested}, available {available}, version {version}"
-        )
+        )?;
+        if detail.is_empty() { Ok(()) } else { write!(f, " ({detail})") }
     }
 }
 
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "location \"{}\", batch \"{}\"", self.location_id, self.batch_no)
+    }
+}
+
+/// Empty for a scope that matches everything.
+impl fmt::Display for Scope {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let location = self.location_id.iter().map(|id| format!("location \"{id}\""));
+        let batch = self.batch_no.iter().map(|id| format!("batch \"{id}\""));
+        f.write_str(&location.chain(batch).collect::<Vec<_>>().join(", "))
     }
 }
 

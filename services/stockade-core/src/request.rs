@@ -87,8 +87,24 @@ commands!(
     ReceiveTransfer,
     SetSafetyStock,
     PutProduct,
-    DeleteProduct
+    DeleteProduct,
+    PutWarehouse,
+    UpdateBatch,
+    RecallBatch,
+    LiftRecall,
+    CancelTransfer
 );
+
+impl Command {
+    /// A product does too, since one that is disabled refuses reservations everywhere.
+    pub fn reaches_every_warehouse(&self) -> bool {
+        use Command::{DeleteProduct, LiftRecall, PutProduct, RecallBatch, UpdateBatch};
+        matches!(
+            self,
+            PutProduct(_) | DeleteProduct(_) | UpdateBatch(_) | RecallBatch(_) | LiftRecall(_)
+        )
+    }
+}
 
 #[derive(Clone, Debug)]
 pub struct Request {
@@ -104,13 +120,23 @@ pub struct Freed {
     pub quantity: Quantity,
 }
 
+/// What a lock or a recall holds in one warehouse.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Locked {
+    pub warehouse_id: WarehouseId,
+    pub quantity: Quantity,
+    /// What is on its way there, and will be locked when it arrives.
+    pub in_transit: Quantity,
+}
+
 /// What a caller is told of a request that succeeded, beside its changes.
 #[derive(Clone, Debug, Default)]
 pub struct Reply {
-    /// The reservation, transfer or product that the request was about, as it is afterwards.
+    /// The reservation, transfer, product or warehouse that the request was about, as it is afterwards.
     pub subject: Option<(Key, Record)>,
     pub freed: Vec<Freed>,
     pub lock_id: LockId,
+    pub locked: Vec<Locked>,
     /// The reservations that moved or went short.
     pub affected: BTreeSet<ReservationId>,
 }
@@ -129,7 +155,7 @@ pub struct Decision {
     pub result: Result<Reply, Refusal>,
     /// Empty for a refusal, unless it found a deadline passed: then they are the expiry.
     pub effects: Effects,
-    /// The warehouse of the reservation that the answer reveals; empty if there is none.
+    /// The warehouse of the reservation or transfer that the answer reveals; empty if there is none.
     pub warehouse_id: WarehouseId,
 }
 

@@ -4,8 +4,8 @@
 use std::collections::BTreeSet;
 
 use crate::{
-    Change, ChangeDetail, Counts, Effects, EventId, Item, Key, Kind, LockId, LockIndex, LockKind,
-    Movement, Need, Position, Record, Reply, Reservation, ReservationId, limits,
+    Change, ChangeDetail, ChangeKind, Effects, EventId, Item, Key, Kind, Lock, LockId, LockIndex,
+    LockKind, Movement, Need, Position, Record, Reply, Reservation, ReservationId, limits,
     refusal::{check_total, refuse},
     tx::{INCONSISTENT, Stop, Tx},
 };
@@ -67,19 +67,28 @@ impl Tx<'_> {
                 continue;
             }
             after.version += 1;
-            after.close_if_done();
+            after.tidy();
 
             let id = key.reservation_id();
+            let is_wholly_changed =
+                is_subject || before.is_some_and(|old| old.expire_time != after.expire_time);
             for (index, line) in after.lines.iter().enumerate() {
                 let old_line = before.and_then(|before| before.lines.get(index));
                 let item = (&after.warehouse_id, &line.sku_id);
-                if (is_subject || old_line != Some(line))
+                if (is_wholly_changed || old_line != Some(line))
                     && let Ok(at) =
                         items.binary_search_by(|key| (&key.warehouse_id, &key.sku_id).cmp(&item))
                     && named[at].last() != Some(&id)
                 {
                     named[at].push(id.clone());
                 }
+            }
+        }
+        if let Some(subject) =
+            self.subject.as_ref().filter(|_| self.kind == Some(ChangeKind::Commit))
+        {
+            for ids in &mut named {
+                ids.sort_by_key(|id| id.0 != subject.id);
             }
         }
         Ok(named)
@@ -94,6 +103,9 @@ impl Tx<'_> {
         let before = self.before(&key)?.and_then(Record::item);
         let (origin, moment, kind, reason) =
             (self.origin, self.moment, self.kind.ok_or(INCONSISTENT)?, self.reason.clone());
+        self.check_new_item(&key)?;
+        let layout_version = self.warehouse_of(&key)?.map_or(0, |found| found.layout_version);
+        let transfer_id = self.transfer_id.clone();
         let item = self.edit::<Item>(&key)?;
         item.tidy();
         let (totals, sku) = (item.totals(), &key.sku_id);
@@ -105,8 +117,9 @@ impl Tx<'_> {
                 limits::POSITIONS
             );
         }
-        // An expired batch is locked however many locks there are already.
-        if item.locks.iter().filter(|lock| lock.kind != LockKind::Expiry).count() > limits::LOCKS {
+        // An expired or recalled batch is locked however many locks there are already.
+        let is_counted = |lock: &&Lock| !matches!(lock.kind, LockKind::Expiry | LockKind::Recall);
+        if item.locks.iter().filter(is_counted).count() > limits::LOCKS {
             refuse!(LimitExceeded, "SKU {sku} would have more than {} locks", limits::LOCKS);
         }
         if !item.adds_up() {
@@ -122,7 +135,12 @@ impl Tx<'_> {
         item.last_event_id = EventId::new(item_no, item.version() + 1, moment.entropy);
         item.last_request_id = origin.request_id.clone();
         item.last_biz_no = origin.biz_no.clone();
+        item.layout_version = layout_version;
+        item.forgotten_before.get_or_insert(item.update_time);
         item.update_time = item.update_time.max(moment.now);
+        let movements = movements(before.unwrap_or(&Item::default()), item);
+        let moved = movements.iter().filter(|moved| moved.before.on_hand != moved.after.on_hand);
+        item.note_moves(moved.map(|moved| &moved.place));
         let detail = ChangeDetail {
             kind,
             biz_type: origin.biz_type.clone(),
@@ -131,8 +149,9 @@ impl Tx<'_> {
             traceparent: origin.traceparent.clone(),
             reason,
             reservation_ids,
+            transfer_id,
             totals,
-            movements: movements(before.unwrap_or(&Item::default()), item),
+            movements,
         };
         Ok(Change { event_id: item.last_event_id, create_time: item.update_time, detail, key })
     }
@@ -185,7 +204,7 @@ fn movements(before: &Item, after: &Item) -> Vec<Movement> {
     while let Some(place) =
         [old.peek().copied(), new.peek().copied()].into_iter().flatten().map(|p| &p.place).min()
     {
-        let counts = |next: Option<&Position>| next.map_or_else(Counts::default, |p| p.counts);
+        let counts = |next: Option<&Position>| next.map_or_default(Position::shown);
         let before = counts(old.next_if(|position| position.place == *place));
         let after = counts(new.next_if(|position| position.place == *place));
         if before != after {

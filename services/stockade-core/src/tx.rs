@@ -6,8 +6,9 @@ use std::{
 };
 
 use crate::{
-    ChangeKind, Item, Key, LockId, Moment, Need, Origin, Record, Refusal, Reply, SkuId, Text,
-    Undecided, Version, WarehouseId, WorkingSet, eviction::Work, record::Stored, refusal::refuse,
+    ChangeKind, Item, Key, LockId, Moment, Need, Origin, Probe, Question, Record, Refusal, Reply,
+    Reservation, SkuId, Text, TransferId, Undecided, Version, WarehouseId, WorkingSet,
+    eviction::Work, record::Stored, refusal::refuse,
 };
 
 /// Why a rule ended early.
@@ -35,6 +36,7 @@ pub struct Tx<'a> {
     /// Absent only for a rule that changes no item.
     pub kind: Option<ChangeKind>,
     pub reason: Text,
+    pub transfer_id: TransferId,
     /// The record to show in the reply.
     pub subject: Option<Key>,
     pub reply: Reply,
@@ -52,6 +54,7 @@ impl<'a> Tx<'a> {
             edits: BTreeMap::new(),
             kind: None,
             reason: Text::default(),
+            transfer_id: TransferId::default(),
             subject: None,
             reply: Reply::default(),
             revealed_warehouse: WarehouseId::default(),
@@ -69,6 +72,7 @@ impl<'a> Tx<'a> {
         let is_missing = |need: &Need| match need {
             Need::Record(key) | Need::Vacancy(key) => !self.working_set.contains(key),
             Need::Holders(key) => !self.working_set.holders.contains_key(key),
+            Need::Probe(probe) => !self.working_set.probes.contains_key(probe),
         };
         let missing: Vec<_> = needs.into_iter().filter(is_missing).collect();
         if missing.is_empty() { Ok(()) } else { Err(Stop::Undecided(Undecided::Needs(missing))) }
@@ -110,6 +114,29 @@ impl<'a> Tx<'a> {
         T::of_mut(record.get_or_insert_with(|| T::default().wrap()))
             .map(Arc::make_mut)
             .ok_or(INCONSISTENT)
+    }
+
+    /// Edits an item and a reservation together, as any change to a claim does.
+    pub fn edit_claims<R>(
+        &mut self,
+        item: &Key,
+        holder: &Key,
+        edit: impl FnOnce(&mut Item, &mut Reservation) -> R,
+    ) -> Result<R, Stop> {
+        self.before(item)?;
+        let mut reservation = std::mem::take(self.edit::<Reservation>(holder)?);
+        let result = edit(self.edit(item)?, &mut reservation);
+        *self.edit(holder)? = reservation;
+        Ok(result)
+    }
+
+    /// The stored records' answer, which leaves out what this group has decided.
+    pub fn ask(&self, question: Question) -> Result<bool, Stop> {
+        let probe = Probe { owner_id: self.origin.owner_id.clone(), question };
+        match self.working_set.probes.get(&probe) {
+            Some(answer) => Ok(*answer),
+            None => Err(Stop::Undecided(Undecided::Needs(vec![Need::Probe(probe.into())]))),
+        }
     }
 
     pub fn put(&mut self, key: Key, record: impl Stored) {

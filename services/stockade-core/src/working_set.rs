@@ -2,7 +2,10 @@
 
 use foldhash::{HashMap, HashMapExt};
 
-use crate::{HoldClass, Key, Place, Rank, Record, ReservationId, Time, limits};
+use crate::{
+    HoldClass, Key, LocationId, OwnerId, Place, Rank, Record, ReservationId, SkuId, Time,
+    WarehouseId, limits,
+};
 
 /// One record, as it was read and as it is now. `None` means that there is none.
 #[derive(Clone, Debug)]
@@ -18,6 +21,8 @@ pub struct HoldersKey {
     pub item: Key,
     pub place: Place,
     pub limit: u32,
+    /// Start below this class and time of creation.
+    pub below: Option<(HoldClass, Time)>,
 }
 
 /// The answer to a [`HoldersKey`]. The item's version guards it.
@@ -30,6 +35,26 @@ pub struct Holders {
     pub first: Option<(HoldClass, Time)>,
 }
 
+/// Asks whether an owner has any record of some sort. The commit does not guard the answer, since a
+/// request that is decided on an older one is only ordered before the write that changed it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Probe {
+    pub owner_id: OwnerId,
+    pub question: Question,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Question {
+    /// Is there a warehouse record?
+    AnyWarehouse,
+    /// Is there an item there that is more than awaited?
+    StockIn(WarehouseId),
+    /// Is there stock at this location?
+    StockAt(WarehouseId, LocationId),
+    /// Is there an item of this SKU in any warehouse?
+    ItemOf(SkuId),
+}
+
 /// Something that a rule has to see before it can decide.
 #[derive(Clone, Debug)]
 pub enum Need {
@@ -38,6 +63,7 @@ pub enum Need {
     /// caller may assume it rather than look.
     Vacancy(Key),
     Holders(Box<HoldersKey>),
+    Probe(Box<Probe>),
 }
 
 /// Why there is no decision yet.
@@ -52,6 +78,7 @@ pub enum Undecided {
 pub struct WorkingSet {
     pub(crate) slots: HashMap<Key, Slot>,
     pub(crate) holders: HashMap<HoldersKey, Holders>,
+    pub(crate) probes: HashMap<Probe, bool>,
     pub(crate) eviction_bytes: usize,
 }
 
@@ -64,7 +91,7 @@ impl Default for WorkingSet {
 impl WorkingSet {
     pub fn with_capacity(records: usize) -> Self {
         let (slots, holders) = (HashMap::with_capacity(records), HashMap::new());
-        Self { slots, holders, eviction_bytes: limits::EVICTION_BYTES }
+        Self { slots, holders, probes: HashMap::new(), eviction_bytes: limits::EVICTION_BYTES }
     }
 
     pub fn contains(&self, key: &Key) -> bool {
@@ -82,6 +109,10 @@ impl WorkingSet {
 
     pub fn supply_holders(&mut self, key: HoldersKey, holders: Holders) {
         self.holders.insert(key, holders);
+    }
+
+    pub fn supply_probe(&mut self, probe: Probe, answer: bool) {
+        self.probes.insert(probe, answer);
     }
 
     /// Makes a decision's records visible to the requests after it.

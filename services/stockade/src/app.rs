@@ -6,7 +6,7 @@ use tokio::{sync::watch, task::JoinSet};
 
 use crate::{
     admin::{reconciler::Reconciler, repair::Repairer},
-    authority::{Authority, Sweeper},
+    authority::{Authority, Rezoner, Sweeper},
     cache::{Local, Redis},
     context::AppContext,
     delivery,
@@ -61,6 +61,7 @@ impl App {
             Authority::start(store.clone(), metrics.clone(), tuning, after_commit, &mut tasks);
         let authority = Arc::new(authority);
         tasks.spawn(repeat(Sweeper::new(store.clone(), authority.clone())));
+        tasks.spawn(repeat(Rezoner::new(store.clone(), authority.clone())));
 
         let (committers, warmer, clock) = (authority.clone(), display.clone(), store.clock.clone());
         let notify = Box::new(move |event: FeedEvent| {

@@ -268,6 +268,16 @@ async fn a_transfer_is_known_only_at_its_two_ends() {
         ..Default::default()
     };
     assert_eq!(refusal(scene.tenant.send(close).await), "TRANSFER_NOT_FOUND");
+    for (id, expected) in [("past-us", "TRANSFER_NOT_FOUND"), ("to-us", "PERMISSION_DENIED")] {
+        let cancel = crate::stock::calls::cancel_transfer(id);
+        assert_eq!(refusal(scene.tenant.send(cancel).await), expected);
+    }
+    let list = ListTransfersRequest { owner_id: OWNER.into(), ..Default::default() };
+    let listed = scene.tenant.send(list).await.unwrap().transfers;
+    assert_eq!(listed.iter().map(|transfer| &transfer.transfer_id).collect::<Vec<_>>(), ["to-us"]);
+    let list = ListWarehousesRequest { owner_id: OWNER.into(), ..Default::default() };
+    let listed = scene.tenant.send(list).await.unwrap().warehouses;
+    assert_eq!(listed.iter().map(|found| &found.warehouse_id).collect::<Vec<_>>(), [WAREHOUSE]);
     scene.stack.finish().await;
 }
 

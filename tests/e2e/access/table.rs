@@ -10,7 +10,9 @@ use stockade_tests::harness::*;
 use tonic::Code;
 
 use super::{EVERY_ROLE, EVERYWHERE, Tokens};
-use crate::stock::calls::{With, message, write_request};
+use crate::stock::calls::{
+    With, lift_recall, message, recall_batch, trace_batch, update_batch, write_request,
+};
 
 const ROLES: [&str; 5] = ["reader", "orders", "picking", "warehouse", "admin"];
 const ANY: &[&str] = &ROLES;
@@ -78,6 +80,7 @@ fn table() -> Vec<Row> {
         row(ANY, Warehouse, in_warehouse!(ListStockRequest {})),
         row(ANY, Warehouse, message!(GetReservationRequest { owner_id: OWNER, reservation_id: "order" })),
         row(ANY, Warehouse, in_warehouse!(ListReservationsRequest {})),
+        row(ANY, Warehouse, in_warehouse!(ListPicksRequest { biz_no: "wave" })),
         row(ANY, Warehouse, in_warehouse!(ListChangesRequest { sku_id: "X" })),
         row(ANY, Warehouse, in_warehouse!(WatchChangesRequest {})),
 
@@ -91,6 +94,16 @@ fn table() -> Vec<Row> {
         row(&["warehouse"], EveryWarehouse, on_floor!(DispatchTransferRequest { transfer_id: "van", to_warehouse_id: "north", lines: [message!(DispatchLine { sku_id: "X", quantity: "1" })] })),
         row(&["warehouse"], Warehouse, on_floor!(ReceiveTransferRequest { transfer_id: "van", close: true })),
         row(ANY, Warehouse, in_warehouse!(GetTransferRequest { transfer_id: "van" })),
+        row(&["warehouse"], Warehouse, on_floor!(CancelTransferRequest { transfer_id: "van" })),
+        row(ANY, Warehouse, in_warehouse!(ListTransfersRequest {})),
+        row(&["warehouse", "admin"], Warehouse, on_floor!(PutWarehouseRequest {})),
+        row(ANY, Warehouse, in_warehouse!(GetWarehouseRequest {})),
+        row(ANY, Warehouse, in_warehouse!(DisplayWarehouseRequest {})),
+        row(ANY, Owner, message!(ListWarehousesRequest { owner_id: OWNER })),
+        row(&["warehouse"], EveryWarehouse, update_batch("X", "L1", None)),
+        row(&["warehouse"], EveryWarehouse, recall_batch("recall", "X", "L1")),
+        row(&["warehouse"], EveryWarehouse, lift_recall("recall")),
+        row(ANY, EveryWarehouse, trace_batch("X", "L1")),
         row(&["warehouse"], Warehouse, on_floor!(SetSafetyStockRequest { sku_id: "X", quantity: "1" })),
 
         row(&["warehouse", "admin"], EveryWarehouse, write_request!(PutProductRequest { sku_id: "P", name: "Tea" })),

@@ -15,7 +15,7 @@ async fn the_manual_s_commands_work_as_pasted() {
     let lines = manual.lines().skip_while(|line| *line != "## Stock");
     let mut printed = String::new();
     for line in lines.filter_map(|line| line.split(" #").next()?.strip_prefix("stockade ")) {
-        printed += &cli(&a, line).await.success();
+        printed += &run(command(&a, line).current_dir(repository())).await.success();
     }
 
     assert_says(
@@ -27,6 +27,12 @@ async fn the_manual_s_commands_work_as_pasted() {
             "1 MUG 4 4 0 0 0 B-02 batch L1: 4",
             "Reservations that moved or went short (1): order-1",
             "order-1 east committed",
+            "T-2 east wset in transit",
+            "- B-02 MUG L1 4 2099-03-31T00:00:00Z order-1 1 Picked 0, to pick 4, short 0.",
+            "racking reserve 2 R-*",
+            "took warehouse east to version 1",
+            "east commit 2 order-1",
+            "Recalled under recall-8.",
             "acme/east/MUG bypasses the caches",
             "No controls are in force.",
             "Discrepancies: 0.",

@@ -195,6 +195,63 @@ pub fn safety_stock(sku: &str, quantity: impl Display) -> SetSafetyStockRequest 
     })
 }
 
+pub fn pick(reservation: &str, at: &str, to: &str, quantity: impl Display) -> MoveStockRequest {
+    carry(at, to, quantity).with(|request| request.lines[0].reservation_id = some(reservation))
+}
+
+/// Moves a whole position with its claims.
+pub fn pallet(at: &str, to: &str) -> MoveStockRequest {
+    carry(at, to, "").with(|request| request.lines[0].with_claims = true)
+}
+
+/// One zone for each `(prefix, use)`, named after its prefix and in this sequence.
+pub fn layout(zones: &[(&str, ZoneUse)]) -> PutWarehouseRequest {
+    let zones = zones.iter().zip(0..).map(|(&(prefix, zone_use), sequence)| Zone {
+        zone_id: format!("zone {prefix}").trim().into(),
+        location_prefixes: vec![prefix.into()],
+        r#use: zone_use.into(),
+        sequence,
+    });
+    write_request!(PutWarehouseRequest {
+        warehouse_id: WAREHOUSE,
+        zones: zones.collect::<Vec<_>>()
+    })
+}
+
+pub fn recall_batch(id: &str, sku: &str, batch: &str) -> RecallBatchRequest {
+    write_request!(RecallBatchRequest {
+        lock_id: id,
+        sku_id: sku,
+        batch_no: batch,
+        reason: "listeria"
+    })
+}
+
+pub fn lift_recall(id: &str) -> LiftRecallRequest {
+    write_request!(LiftRecallRequest { lock_id: id })
+}
+
+pub fn update_batch(
+    sku: &str,
+    batch: &str,
+    expiry: Option<prost_types::Timestamp>,
+) -> UpdateBatchRequest {
+    write_request!(UpdateBatchRequest {
+        sku_id: sku,
+        batch_no: batch,
+        expire_time: expiry,
+        reason: "mistyped"
+    })
+}
+
+pub fn trace_batch(sku: &str, batch: &str) -> TraceBatchRequest {
+    message!(TraceBatchRequest { owner_id: OWNER, sku_id: sku, batch_no: batch })
+}
+
+pub fn cancel_transfer(id: &str) -> CancelTransferRequest {
+    write_request!(CancelTransferRequest { transfer_id: id })
+}
+
 pub fn put_product(sku: &str) -> PutProductRequest {
     write_request!(PutProductRequest { sku_id: sku, name: "Tea" })
 }
@@ -255,7 +312,11 @@ lists!(
     ListStockRequest.stocks: Stock,
     ListReservationsRequest.reservations: Reservation,
     ListChangesRequest.changes: Change,
-    ListLocksRequest.locks: Lock
+    ListLocksRequest.locks: Lock,
+    ListPicksRequest.picks: Pick,
+    ListTransfersRequest.transfers: Transfer,
+    ListWarehousesRequest.warehouses: Warehouse,
+    TraceBatchRequest.shipments: BatchMovement
 );
 
 /// Every row of a list, read in pages of at most `size`.
@@ -365,14 +426,20 @@ pub fn every_write() -> Vec<(AnyCall, Option<ChangeKind>)> {
         (dispatch("truck", "X/B", 5).into(), K::DispatchTransfer),
         (deliver("truck", "X/D", 2).into(), K::ReceiveTransfer),
         (safety_stock("X", 6).into(), K::SetSafetyStock),
+        (dispatch("van", "X/B", 1).into(), K::DispatchTransfer),
+        (cancel_transfer("van").into(), K::CancelTransfer),
+        (stock_up(&[("X/A/L1", 5)]).into(), K::Receive),
+        (update_batch("X", "L1", Some(from_now(86_400))).into(), K::UpdateBatch),
+        (recall_batch("recall", "X", "L1").into(), K::RecallBatch),
+        (lift_recall("recall").into(), K::LiftRecall),
     ];
-    let products = [put_product("X").into(), delete_product("X").into()];
+    let products = [put_product("X").into(), delete_product("X").into(), layout(&[]).into()];
     let changes = changes.into_iter().map(|(call, kind)| (call, Some(kind)));
     changes.chain(products.map(|call| (call, None))).collect()
 }
 
 /// The tables that hold facts.
-pub const TABLES: [&str; 8] = [
+pub const TABLES: [&str; 9] = [
     "items",
     "locked_items",
     "places",
@@ -381,6 +448,7 @@ pub const TABLES: [&str; 8] = [
     "past_holds",
     "documents",
     "ledger",
+    "batch_movements",
 ];
 
 /// A digest of every stored fact, to show that nothing changed.

@@ -273,7 +273,7 @@ async fn a_step_on_an_unknown_sku_is_a_change_on_the_other_items() {
 
     let amended = b.send(amend("o", "2", "unknown", 2)).await.unwrap();
     assert_eq!(changed(amended.outcome), [("X".to_owned(), 3)]);
-    let line = ReleaseLine { line_id: "2".into(), quantity: "2".into() };
+    let line = ReleaseLine { line_id: "2".into(), quantity: "2".into(), ..Default::default() };
     let released = a.send(release("o").with(|r| (r.all, r.lines) = (false, vec![line]))).await;
     assert_eq!(changed(released.unwrap().outcome), [("X".to_owned(), 4)]);
     assert_eq!(b.stock("X").await, (5, 1, 4));

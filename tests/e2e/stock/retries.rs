@@ -61,7 +61,7 @@ async fn every_write_sent_many_times_at_once_applies_once() {
             );
         }
     }
-    assert_eq!(positions(&b, "X").await, ["A/ 15/0/2", "B/ 45/7/0", "C/ 4/0/0"]);
+    assert_eq!(positions(&b, "X").await, ["A/ 15/0/2", "A/L1 5/0/0", "B/ 45/7/0", "C/ 4/0/0"]);
     stack.finish().await;
 }
 

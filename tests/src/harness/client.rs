@@ -179,6 +179,17 @@ calls! {
     warehouse.receive_transfer(ReceiveTransferRequest) -> v1::ReceiveTransferResponse;
     warehouse.get_transfer(GetTransferRequest) -> v1::GetTransferResponse;
     warehouse.set_safety_stock(SetSafetyStockRequest) -> v1::SetSafetyStockResponse;
+    inventory.list_picks(ListPicksRequest) -> v1::ListPicksResponse;
+    warehouse.cancel_transfer(CancelTransferRequest) -> v1::CancelTransferResponse;
+    warehouse.list_transfers(ListTransfersRequest) -> v1::ListTransfersResponse;
+    warehouse.put_warehouse(PutWarehouseRequest) -> v1::PutWarehouseResponse;
+    warehouse.get_warehouse(GetWarehouseRequest) -> v1::GetWarehouseResponse;
+    warehouse.display_warehouse(DisplayWarehouseRequest) -> v1::DisplayWarehouseResponse;
+    warehouse.list_warehouses(ListWarehousesRequest) -> v1::ListWarehousesResponse;
+    warehouse.update_batch(UpdateBatchRequest) -> v1::UpdateBatchResponse;
+    warehouse.recall_batch(RecallBatchRequest) -> v1::RecallBatchResponse;
+    warehouse.lift_recall(LiftRecallRequest) -> v1::LiftRecallResponse;
+    warehouse.trace_batch(TraceBatchRequest) -> v1::TraceBatchResponse;
     catalog.put_product(PutProductRequest) -> v1::PutProductResponse;
     catalog.delete_product(DeleteProductRequest) -> v1::DeleteProductResponse;
     catalog.get_product(GetProductRequest) -> v1::GetProductResponse;

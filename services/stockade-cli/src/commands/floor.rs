@@ -66,8 +66,11 @@ pub struct Count {
     at: Position,
     counted: String,
     /// What the books showed when the counter looked
-    #[arg(long, value_name = "QUANTITY", required_unless_present = "force")]
+    #[arg(long, value_name = "QUANTITY", required_unless_present_any = ["force", "counted_at"])]
     expected: Option<String>,
+    /// When the counter looked; any move since is a conflict
+    #[arg(long, value_name = "TIME", value_parser = wire_time)]
+    counted_at: Option<prost_types::Timestamp>,
     /// Post the count even if goods have moved since
     #[arg(long)]
     force: bool,
@@ -82,7 +85,8 @@ pub struct Count {
 pub struct Move {
     #[command(flatten)]
     at: Position,
-    quantity: String,
+    #[arg(required_unless_present = "with_claims")]
+    quantity: Option<String>,
     /// Where the goods go
     #[arg(long, value_name = "LOCATION")]
     to: String,
@@ -95,6 +99,9 @@ pub struct Move {
     /// Move this lock's stock with its claim
     #[arg(long, conflicts_with = "reservation_id")]
     lock_id: Option<String>,
+    /// Move the whole position with its reservations and locks
+    #[arg(long, conflicts_with_all = ["reservation_id", "lock_id"])]
+    with_claims: bool,
     #[command(flatten)]
     options: WriteOptions,
 }
@@ -128,6 +135,9 @@ pub struct Quarantine {
     batch: Option<String>,
     #[command(flatten)]
     amount: Amount,
+    /// Take nothing from a reservation
+    #[arg(long)]
+    free_only: bool,
     #[command(flatten)]
     options: WriteOptions,
 }
@@ -140,6 +150,12 @@ pub struct Unlock {
     /// Only this SKU, if the lock holds several
     #[arg(long)]
     sku: Option<String>,
+    /// Only what it holds in this location
+    #[arg(long)]
+    location: Option<String>,
+    /// Only what it holds of this batch
+    #[arg(long)]
+    batch: Option<String>,
     #[command(flatten)]
     amount: Amount,
     /// The goods are destroyed, not returned to sale
@@ -230,6 +246,7 @@ impl Count {
             batch_no: batch,
             counted_quantity: self.counted,
             expected_on_hand: self.expected.unwrap_or_default(),
+            count_time: self.counted_at,
             expire_time: self.expire_time,
         };
         let request = write_request!(
@@ -259,7 +276,8 @@ impl Move {
             location_id: location,
             batch_no: batch,
             to_location_id: self.to,
-            quantity: self.quantity,
+            quantity: self.quantity.unwrap_or_default(),
+            with_claims: self.with_claims,
             reservation_id: self.reservation_id,
             line_id: self.line_id,
             lock_id: self.lock_id,
@@ -270,7 +288,12 @@ impl Move {
             MoveStockRequest { warehouse_id: place.warehouse, lines: vec![line] }
         );
         let reply = self.options.send(&api.warehouse, Warehouse::move_stock, request).await?;
-        output.show(&reply, |reply| [outcome(reply.outcome.as_ref())])
+        output.show(&reply, |reply| {
+            [
+                outcome(reply.outcome.as_ref()),
+                affected(&reply.affected_reservation_ids, reply.affected_reservation_count),
+            ]
+        })
     }
 }
 
@@ -288,12 +311,14 @@ impl Quarantine {
                 location_id: self.location,
                 batch_no: self.batch,
                 quantity: self.amount.quantity.unwrap_or_default(),
-                all: self.amount.all
+                all: self.amount.all,
+                free_only: self.free_only
             }
         );
         let reply = self.options.send(&api.warehouse, Warehouse::lock_stock, request).await?;
         output.show(&reply, |reply| {
             [
+                format!("Locked {}.", reply.quantity),
                 outcome(reply.outcome.as_ref()),
                 affected(&reply.affected_reservation_ids, reply.affected_reservation_count),
             ]
@@ -312,7 +337,9 @@ impl Unlock {
                 quantity: self.amount.quantity.unwrap_or_default(),
                 all: self.amount.all,
                 write_off: self.write_off,
-                sku_id: self.sku
+                sku_id: self.sku,
+                location_id: self.location,
+                batch_no: self.batch
             }
         );
         let reply = self.options.send(&api.warehouse, Warehouse::unlock_stock, request).await?;

@@ -6,6 +6,7 @@ use stockade_api::v1::{
     Reservation, ReservationLine, ReservationState, ShortagePolicy,
 };
 
+use super::picks::Picks;
 use crate::{
     api::{Api, FULL_PAGE, Inventory},
     arguments::{
@@ -26,6 +27,8 @@ pub enum Action {
     },
     /// List reservations
     List(List),
+    /// List what a wave still has to pick, in walking order
+    Picks(Picks),
     /// Reserve stock
     Authorize(Authorize),
     /// Remove the deadline, as when an order is paid
@@ -177,6 +180,12 @@ pub struct Release {
     target: Target,
     #[command(flatten)]
     part: Part,
+    /// Only what the lines hold in this location
+    #[arg(long, conflicts_with = "all")]
+    location: Option<String>,
+    /// Only what they hold of this batch
+    #[arg(long, conflicts_with = "all")]
+    batch: Option<String>,
     /// Record an unknown reservation as released, so that it cannot be made later
     #[arg(long)]
     allow_missing: bool,
@@ -223,6 +232,7 @@ pub async fn run(group: Group<Action>, api: &Api, output: Output) -> anyhow::Res
             output.show(&reply, |reply| [describe(reply.reservation.as_ref())])
         }
         Action::List(list) => list.run(api, output).await,
+        Action::Picks(picks) => picks.run(api, output).await,
         Action::Authorize(authorize) => authorize.run(api, output).await,
         Action::Confirm(target) => {
             let reply = step!(api, target, confirm_reservation, ConfirmReservationRequest {});
@@ -263,11 +273,27 @@ pub async fn run(group: Group<Action>, api: &Api, output: Output) -> anyhow::Res
                 commit_reservation,
                 CommitReservationRequest { lines: lines.collect(), all, release_remainder }
             );
-            show!(output, reply)
+            output.show(&reply, |reply| {
+                [
+                    describe(reply.reservation.as_ref()),
+                    outcome(reply.outcome.as_ref()),
+                    affected(&reply.affected_reservation_ids, reply.affected_reservation_count),
+                ]
+            })
         }
-        Action::Release(Release { target, part: Part { line, all }, allow_missing }) => {
-            let lines =
-                occurrences(&line).map(|[line_id, quantity]| ReleaseLine { line_id, quantity });
+        Action::Release(Release {
+            target,
+            part: Part { line, all },
+            location,
+            batch,
+            allow_missing,
+        }) => {
+            let lines = occurrences(&line).map(|[line_id, quantity]| ReleaseLine {
+                line_id,
+                quantity,
+                location_id: location.clone(),
+                batch_no: batch.clone(),
+            });
             let reply = step!(
                 api,
                 target,
@@ -375,7 +401,9 @@ fn whereabouts(line: &ReservationLine) -> String {
         let location =
             if allocation.location_id.is_empty() { "-" } else { &allocation.location_id };
         let batch = if allocation.batch_no.is_empty() { "" } else { " batch " };
-        format!("{location}{batch}{}: {}", allocation.batch_no, allocation.quantity)
+        let picked = if allocation.picked { " picked" } else { "" };
+        format!("{location}{batch}{}: {}{picked}", allocation.batch_no, allocation.quantity)
     });
-    places.collect::<Vec<_>>().join(", ")
+    let lost = line.pick_lost.iter().map(|quantity| format!("{quantity} to pick again"));
+    places.chain(lost).collect::<Vec<_>>().join(", ")
 }

@@ -183,7 +183,7 @@ fn describe(stock: Option<&Stock>) -> String {
         .to_owned()
 }
 
-fn provenance(freshness: &Freshness) -> String {
+pub fn provenance(freshness: &Freshness) -> String {
     let Freshness { served_by, as_of_time, stale, fallback_reason, .. } = freshness;
     let why =
         if fallback_reason.is_empty() { String::new() } else { format!(" ({fallback_reason})") };

@@ -1,14 +1,16 @@
 //! `stockade stock transfer`: goods on their way between warehouses.
 
 use clap::{Args, Subcommand};
-use stockade_api::v1::{DispatchLine, GetTransferRequest, ReceiveTransferLine, Transfer};
+use stockade_api::v1::{
+    DispatchLine, GetTransferRequest, ListTransfersRequest, ReceiveTransferLine, Transfer,
+};
 
 use crate::{
-    api::{Api, Warehouse},
-    arguments::{Owner, Place, WriteOptions, occurrences, write_request},
-    output::{Output, grid},
+    api::{Api, FULL_PAGE, Warehouse},
+    arguments::{Limit, Owner, Place, WriteOptions, occurrences, write_request},
+    output::{Output, Tabular, grid},
     printable::printable,
-    tables::{cells, outcome},
+    tables::{cells, outcome, time},
 };
 
 #[derive(Subcommand)]
@@ -19,7 +21,31 @@ pub enum Action {
         #[command(flatten)]
         owner: Owner,
     },
-    /// Send free stock from --warehouse
+    /// List transfers
+    List {
+        #[command(flatten)]
+        owner: Owner,
+        /// Only from or to this warehouse
+        #[arg(long)]
+        warehouse: Option<String>,
+        /// Only those with goods in transit
+        #[arg(long)]
+        open: bool,
+        #[command(flatten)]
+        limit: Limit,
+    },
+    /// Give what is in transit back to the source
+    Cancel {
+        transfer_id: String,
+        #[command(flatten)]
+        owner: Owner,
+        /// Where the goods are put; by default, where each came from
+        #[arg(long)]
+        location: Option<String>,
+        #[command(flatten)]
+        options: WriteOptions,
+    },
+    /// Send stock from --warehouse
     #[command(mut_arg("line", |line| line.required(true)))]
     Dispatch {
         #[command(flatten)]
@@ -27,6 +53,9 @@ pub enum Action {
         /// Where the goods go
         #[arg(long, value_name = "WAREHOUSE")]
         to: String,
+        /// Send this lock's goods, which arrive locked
+        #[arg(long)]
+        lock_id: Option<String>,
         #[command(flatten)]
         options: WriteOptions,
     },
@@ -69,9 +98,35 @@ pub async fn run(action: Action, api: &Api, output: Output) -> anyhow::Result<()
             let reply = api.warehouse.call(Warehouse::get_transfer, request).await?;
             output.show(&reply, |reply| [describe(reply.transfer.as_ref())])
         }
+        Action::List { owner, warehouse, open, limit } => {
+            let request = ListTransfersRequest {
+                owner_id: owner.id,
+                warehouse_id: warehouse,
+                open_only: open,
+                page_size: FULL_PAGE,
+                page_token: String::new(),
+            };
+            output.list(api.warehouse.pages(Warehouse::list_transfers, request), limit.count).await
+        }
+        Action::Cancel { transfer_id, owner, location, options } => {
+            let request = write_request!(
+                options,
+                owner,
+                CancelTransferRequest {
+                    warehouse_id: String::new(),
+                    transfer_id,
+                    location_id: location
+                }
+            );
+            let reply = options.send(&api.warehouse, Warehouse::cancel_transfer, request).await?;
+            output.show(&reply, |reply| {
+                [describe(reply.transfer.as_ref()), outcome(reply.outcome.as_ref())]
+            })
+        }
         Action::Dispatch {
             goods: Goods { transfer_id, place, line, location, batch },
             to,
+            lock_id,
             options,
         } => {
             let lines = occurrences(&line).map(|[sku_id, quantity]| DispatchLine {
@@ -79,6 +134,7 @@ pub async fn run(action: Action, api: &Api, output: Output) -> anyhow::Result<()
                 location_id: location.clone(),
                 batch_no: batch.clone(),
                 quantity,
+                lock_id: lock_id.clone(),
             });
             let request = write_request!(
                 options,
@@ -135,7 +191,7 @@ fn describe(transfer: Option<&Transfer>) -> String {
     let title =
         format!("Transfer {transfer_id} from {warehouse_id} to {to_warehouse_id} is {state}.");
     let lines = grid(
-        &["SKU", "BATCH", "DISPATCHED", "IN TRANSIT", "RECEIVED", "WRITTEN OFF"],
+        &["SKU", "BATCH", "DISPATCHED", "IN TRANSIT", "RECEIVED", "WRITTEN OFF", "RETURNED"],
         lines.iter().map(|line| {
             cells![
                 line.sku_id,
@@ -143,9 +199,26 @@ fn describe(transfer: Option<&Transfer>) -> String {
                 line.dispatched,
                 line.in_transit,
                 line.received,
-                line.written_off
+                line.written_off,
+                line.returned
             ]
         }),
     );
     format!("{}\n\n{lines}", printable(&title))
+}
+
+impl Tabular for Transfer {
+    const HEADER: &[&str] = &["TRANSFER", "FROM", "TO", "STATE", "LINES", "DISPATCHED"];
+
+    fn cells(&self) -> Vec<String> {
+        let state = if self.closed { "closed" } else { "in transit" };
+        cells![
+            self.transfer_id,
+            self.warehouse_id,
+            self.to_warehouse_id,
+            state,
+            self.lines.len(),
+            time(self.create_time)
+        ]
+    }
 }

@@ -92,7 +92,9 @@ async fn follow(
 
 fn show(message: &WatchChangesResponse, first: bool, output: Output) -> anyhow::Result<()> {
     if output.json {
-        let heartbeat = message.changes.is_empty() && message.product_changes.is_empty();
+        let heartbeat = message.changes.is_empty()
+            && message.product_changes.is_empty()
+            && message.warehouse_changes.is_empty();
         return if heartbeat && !first { Ok(()) } else { print(to_json(message)?) };
     }
     if first {
@@ -128,6 +130,14 @@ fn show(message: &WatchChangesResponse, first: bool, output: Output) -> anyhow::
             product.sku_id,
             product.version,
             change.request_id
+        )))?;
+    }
+    for change in &message.warehouse_changes {
+        let (owner, warehouse) = (&change.owner_id, &change.warehouse_id);
+        print(printable(&format!(
+            "{}  {owner}/{warehouse}  v{}  warehouse",
+            time(change.create_time),
+            change.version
         )))?;
     }
     Ok(())

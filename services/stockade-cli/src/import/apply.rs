@@ -190,7 +190,14 @@ fn is_outdated(refusal: &CallError) -> bool {
 
 /// The service refuses an item's rows for what they say.
 fn is_final(refusal: &CallError) -> bool {
-    matches!(refusal.reason(), Some(ErrorReason::BatchExpiryConflict | ErrorReason::LimitExceeded))
+    refusal
+        .reason()
+        .is_some_and(|reason| reason == ErrorReason::LimitExceeded || is_row_at_fault(reason))
+}
+
+pub fn is_row_at_fault(reason: ErrorReason) -> bool {
+    use ErrorReason::{BatchExpiryConflict, InvalidField, LocationNotFound, ProductUnavailable};
+    matches!(reason, BatchExpiryConflict | InvalidField | LocationNotFound | ProductUnavailable)
 }
 
 pub fn receive_line(row: &Row, expected_version: Option<Version>) -> ReceiveLine {
@@ -207,6 +214,7 @@ pub fn receive_line(row: &Row, expected_version: Option<Version>) -> ReceiveLine
 
 fn count_line(Step(row, on_hand): &Step) -> CountLine {
     CountLine {
+        count_time: None,
         sku_id: (&row.sku).into(),
         location_id: (&row.place.location_id).into(),
         batch_no: (&row.place.batch_no).into(),

@@ -4,13 +4,13 @@ use std::iter::Peekable;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use stockade_api::v1::{ErrorReason, ListStockRequest, ReceiveLine};
-use stockade_core::{Quantity, limits};
+use stockade_core::{Place, Quantity, invisible, limits};
 
 use super::{
-    apply::receive_line,
+    apply::{is_row_at_fault, receive_line},
     books::{Books, LOOKUPS, Walk},
     history::Historian,
-    job::Job,
+    job::{Job, Mode},
     plan::{self, Plan, Step, Verdict},
     progress::progress,
     report::Report,
@@ -77,7 +77,7 @@ pub async fn run(
                 plans.push(&plan)?;
             }
         }
-        probe_expiries(job, &doubtful, report).await?;
+        probe(job, &doubtful, report).await?;
     }
     Ok(plans)
 }
@@ -119,7 +119,7 @@ fn next_item(
     Ok(Some(item))
 }
 
-/// Also returns the rows that give an expiry to a batch which the item may have had before.
+/// Also returns the rows that the service might refuse, for a cause that the books do not show.
 async fn judge(
     job: &Job<'_>,
     historian: &Historian<'_>,
@@ -128,23 +128,31 @@ async fn judge(
 ) -> anyhow::Result<(Verdict, Vec<Row>)> {
     let trails = historian.trails(&rows, &books).await?;
     let verdict = plan::decide(job.document.mode, rows, &books, &trails);
-    let is_doubtful = |row: &&Row| {
-        let batch = &row.place.batch_no;
-        books.point.0 > 0
+    let is_doubtful = |Step(row, on_hand): &&Step| {
+        let Place { location_id: location, batch_no: batch } = &row.place;
+        let may_conflict = books.point.0 > 0
             && row.expiry.is_some()
-            && row.quantity.is_positive()
             && !batch.is_empty()
-            && !books.expiries.contains_key(batch)
+            && !books.expiries.contains_key(batch);
+        let ids = [row.sku.as_str(), location.as_str(), batch.as_str()];
+        let is_unzoned = !job.layout.zones().is_empty() && job.layout.zone_of(location).is_none();
+        let is_odd = is_unzoned
+            || !row.quantity.is_whole()
+            || ids.into_iter().any(|id| invisible::first_in(id).is_some());
+        // A count of what is there already is allowed more than a receipt.
+        let is_recount = job.document.mode == Mode::Count && on_hand.is_positive();
+        row.quantity.is_positive() && (may_conflict || is_odd && !is_recount)
     };
     let doubtful =
-        verdict.plan.steps.iter().map(|Step(row, _)| row).filter(is_doubtful).cloned().collect();
+        verdict.plan.steps.iter().filter(is_doubtful).map(|Step(row, _)| row.clone()).collect();
     Ok((verdict, doubtful))
 }
 
-/// The service remembers the expiry of a batch that has sold out, but no read shows it. So offer
-/// it the rows in a receipt whose last line cannot succeed, and see which refusal comes. It is
-/// stored under an id that is never used again, so it binds no later run.
-async fn probe_expiries(job: &Job<'_>, rows: &[Row], report: &mut Report) -> anyhow::Result<()> {
+/// The service remembers the expiry of a batch that has sold out, but no read shows it, and it has the
+/// last word on locations, units and ids. So offer it the rows in a receipt whose last line cannot
+/// succeed, and see which refusal comes. It is stored under an id that is never used again, so it
+/// binds no later run.
+async fn probe(job: &Job<'_>, rows: &[Row], report: &mut Report) -> anyhow::Result<()> {
     let mut suspects: Vec<_> = rows.chunks(limits::LINES - 1).collect();
     while let Some(rows) = suspects.pop() {
         let stopper = ReceiveLine {
@@ -159,10 +167,10 @@ async fn probe_expiries(job: &Job<'_>, rows: &[Row], report: &mut Report) -> any
         };
         match (refusal.reason(), rows) {
             (Some(ErrorReason::VersionConflict), _) => {}
-            (Some(ErrorReason::BatchExpiryConflict), [row]) => {
+            (Some(reason), [row]) if is_row_at_fault(reason) => {
                 report.problems.push(row.problem(format_args!("is refused: {refusal}")))?;
             }
-            (Some(ErrorReason::BatchExpiryConflict), _) => {
+            (Some(reason), _) if is_row_at_fault(reason) => {
                 suspects.extend(rows.chunks(rows.len().div_ceil(2)));
             }
             _ => return Err(refusal.into()),

@@ -2,7 +2,13 @@
 
 use clap::ValueEnum;
 
-use crate::api::Api;
+use stockade_api::v1::{ErrorReason, GetWarehouseRequest};
+use stockade_core::{Layout, LocationId, Zone, ZoneId, ZoneUse};
+
+use crate::{
+    api::{Api, Warehouse},
+    arguments::Place,
+};
 
 /// Marks an import's changes in the ledger.
 pub const BIZ_TYPE: &str = "import";
@@ -41,6 +47,28 @@ pub struct Job<'a> {
     pub api: &'a Api,
     pub owner: String,
     pub warehouse: String,
+    /// Only its prefixes count here.
+    pub layout: Layout,
     pub operator: String,
     pub document: Document,
+}
+
+pub async fn layout(api: &Api, Place { owner, warehouse }: &Place) -> anyhow::Result<Layout> {
+    let request =
+        GetWarehouseRequest { owner_id: owner.id.clone(), warehouse_id: warehouse.clone() };
+    let zones = match api.warehouse.call(Warehouse::get_warehouse, request).await {
+        Err(error) if error.reason() == Some(ErrorReason::WarehouseNotFound) => Vec::new(),
+        reply => reply?.warehouse.unwrap_or_default().zones,
+    };
+    let zones = zones.iter().map(|zone| Zone {
+        zone_id: ZoneId::trusted(&zone.zone_id),
+        location_prefixes: zone
+            .location_prefixes
+            .iter()
+            .map(|prefix| LocationId::trusted(prefix))
+            .collect(),
+        zone_use: ZoneUse::default(),
+        sequence: zone.sequence,
+    });
+    Ok(Vec::from_iter(zones).into())
 }

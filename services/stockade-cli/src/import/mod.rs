@@ -72,6 +72,7 @@ pub async fn run(import: Import, api: &Api, output: Output) -> anyhow::Result<()
     let biz_no = import.biz_no.as_ref().filter(|biz_no| !biz_no.is_empty());
     let job = Job {
         api,
+        layout: job::layout(api, &import.place).await?,
         owner: import.place.owner.id,
         warehouse: import.place.warehouse,
         operator: import.operator.id,

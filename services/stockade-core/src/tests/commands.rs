@@ -5,13 +5,13 @@ use std::{fmt::Display, time::Duration};
 
 use crate::{
     BatchNo, Constraints, LocationId, Place, ProductFields, Quantity, Scope, ShortagePolicy, SkuId,
-    Text, Time, WarehouseId,
+    Text, Time, WarehouseFields, WarehouseId, Zone, ZoneUse,
     rules::{
-        Adjust, AdjustLine, Amend, At, Authorize, Claim, Commit, CommitLine, Confirm, Count,
-        CountLine, DispatchLine, DispatchTransfer, Extend, LockStock, Move, MoveLine, Portion,
-        PutProduct, Receive, ReceiveLine, ReceiveTransfer, ReceiveTransferLine, Release,
-        ReleaseLine, RequestedLine, SetSafetyStock, ShortPick, SweepItem, Target, Unlock,
-        line_number,
+        Adjust, AdjustLine, Amend, At, Authorize, CancelTransfer, Claim, Commit, CommitLine,
+        Confirm, Count, CountLine, DispatchLine, DispatchTransfer, Extend, Goods, LiftRecall,
+        LockStock, Move, MoveLine, Portion, PutProduct, PutWarehouse, RecallBatch, Receive,
+        ReceiveLine, ReceiveTransfer, ReceiveTransferLine, Release, ReleaseLine, RequestedLine,
+        SetSafetyStock, ShortPick, SweepItem, Target, Unlock, UpdateBatch, line_number,
     },
 };
 
@@ -38,7 +38,7 @@ pub fn seconds(count: u64) -> Duration {
     Duration::from_secs(count)
 }
 
-fn scope(text: &str) -> (SkuId, Scope) {
+pub fn scope(text: &str) -> (SkuId, Scope) {
     let mut parts = text.split('/').map(|part| Some(part).filter(|part| *part != "*"));
     let mut next = || parts.next().flatten();
     let (sku, location, batch) = (next().unwrap(), next(), next());
@@ -140,7 +140,11 @@ pub fn release(reservation: &str) -> Release {
 }
 
 pub fn release_part(reservation: &str, number: usize, quantity: impl Display) -> Release {
-    let line = ReleaseLine { line_id: line_number(number - 1), quantity: amount(quantity) };
+    let line = ReleaseLine {
+        line_id: line_number(number - 1),
+        quantity: amount(quantity),
+        scope: Scope::default(),
+    };
     Release { lines: Portion::Part(vec![line]), ..release(reservation) }
 }
 
@@ -171,6 +175,7 @@ pub fn count(lines: &[(&str, u32)]) -> Count {
         at: at(position),
         counted: counted.into(),
         expected_on_hand: None,
+        count_time: None,
         expire_time: None,
     });
     Count { warehouse_id: east(), lines: lines.collect() }
@@ -181,8 +186,7 @@ pub fn carry(claim: &Claim, lines: &[(&str, &str, u32)]) -> Move {
     let lines = lines.iter().map(|&(position, to, quantity)| MoveLine {
         at: at(position),
         to_location_id: id(to),
-        quantity: quantity.into(),
-        claim: claim.clone(),
+        goods: Goods::Part(quantity.into(), claim.clone()),
     });
     Move { warehouse_id: east(), lines: lines.collect() }
 }
@@ -195,13 +199,28 @@ pub fn pick(reservation: &str, lines: &[(&str, &str, u32)]) -> Move {
 pub fn lock(lock: &str, within: &str, quantity: impl Display) -> LockStock {
     let ((sku_id, scope), reason) = (scope(within), Text::trusted("suspect"));
     let quantity = portion(quantity);
-    LockStock { warehouse_id: east(), lock_id: id(lock), reason, sku_id, scope, quantity }
+    LockStock {
+        warehouse_id: east(),
+        lock_id: id(lock),
+        reason,
+        sku_id,
+        scope,
+        quantity,
+        free_only: false,
+    }
 }
 
 /// `quantity` may be `"all"`.
 pub fn unlock(lock: &str, quantity: impl Display) -> Unlock {
     let quantity = portion(quantity);
-    Unlock { warehouse_id: east(), lock_id: id(lock), sku_id: None, quantity, write_off: false }
+    Unlock {
+        warehouse_id: east(),
+        lock_id: id(lock),
+        sku_id: None,
+        scope: Scope::default(),
+        quantity,
+        write_off: false,
+    }
 }
 
 pub fn sweep(sku: &str) -> SweepItem {
@@ -218,7 +237,7 @@ pub fn dispatch(transfer: &str, position: &str, quantity: u32) -> DispatchTransf
         warehouse_id: east(),
         transfer_id: id(transfer),
         to_warehouse_id: id("west"),
-        lines: vec![DispatchLine { at: at(position), quantity: quantity.into() }],
+        lines: vec![DispatchLine { at: at(position), quantity: quantity.into(), lock_id: None }],
     }
 }
 
@@ -231,4 +250,42 @@ pub fn deliver(transfer: &str, position: &str, quantity: u32) -> ReceiveTransfer
 pub fn product(sku: &str, set: impl FnOnce(&mut ProductFields)) -> PutProduct {
     let fields = ProductFields::default().with(set);
     PutProduct { sku_id: id(sku), fields, expected_version: None }
+}
+
+/// Moves a whole position with its claims.
+pub fn pallet(position: &str, to: &str) -> Move {
+    let line = MoveLine { at: at(position), to_location_id: id(to), goods: Goods::Position(None) };
+    Move { warehouse_id: east(), lines: vec![line] }
+}
+
+/// Gives east one zone for each `(prefix, use)`.
+pub fn layout(zones: &[(&str, ZoneUse)]) -> PutWarehouse {
+    let zones = zones.iter().map(|&(prefix, zone_use)| Zone {
+        zone_id: id(&format!("zone-{prefix}")),
+        location_prefixes: vec![id(prefix)],
+        zone_use,
+        sequence: 0,
+    });
+    let fields = WarehouseFields { layout: Vec::from_iter(zones).into(), ..Default::default() };
+    PutWarehouse { warehouse_id: east(), fields: fields.into(), expected_version: None }
+}
+
+/// Of SKU X, to `second`s after the story starts.
+pub fn update_batch(batch: &str, second: Option<u64>) -> UpdateBatch {
+    let (expire_time, reason) = (second.map(|second| Time(0) + seconds(second)), id("typo"));
+    UpdateBatch { sku_id: id("X"), batch_no: id(batch), expire_time, reason }
+}
+
+/// Of SKU X.
+pub fn recall(lock: &str, batch: &str) -> RecallBatch {
+    let (lock_id, sku_id, batch_no, reason) = (id(lock), id("X"), id(batch), id("listeria"));
+    RecallBatch { lock_id, sku_id, batch_no, reason, allow_missing: false }
+}
+
+pub fn lift(lock: &str) -> LiftRecall {
+    LiftRecall { lock_id: id(lock), sku_id: None, batch_no: None, reason: Text::default() }
+}
+
+pub fn cancel(transfer: &str) -> CancelTransfer {
+    CancelTransfer { warehouse_id: None, transfer_id: id(transfer), location_id: None }
 }

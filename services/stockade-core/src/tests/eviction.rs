@@ -160,7 +160,7 @@ fn a_large_recall_stops_sales_at_once_and_leaves_other_stock_to_the_firm_orders(
     let mut store = recalled_under_thousands(3000);
     let totals = store.totals();
     assert_eq!((totals.counts.locked, totals.available()), (amount(6000), amount(0)));
-    assert!(totals.displaced >= amount(3000));
+    assert!(totals.displaced >= amount(3000), "{totals:?}");
     let newcomer = store.run(reserve("new", &[("X", 1)]));
     assert_eq!(newcomer.result.unwrap_err().reason, Reason::InsufficientStock);
     assert_eq!(store.reads.reservations, 1, "an order does none of the sweeper's work");

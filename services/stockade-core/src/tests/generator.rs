@@ -3,18 +3,18 @@
 use fastrand::Rng;
 
 use super::{
-    commands::{amount, id, seconds},
+    commands::{amount, cancel, id, layout, lift, pallet, recall, seconds, update_batch},
     store::{Store, items, reservations},
 };
 use crate::{
     Command, Constraints, Line, LineId, LockId, Place, ProductFields, Quantity, ReservationId,
-    Scope, ShortagePolicy, SkuId, Text, Time, TransferId, Version, WarehouseId,
+    Scope, ShortagePolicy, SkuId, Text, Time, TransferId, Version, WarehouseId, ZoneUse,
     rules::{
         Adjust, AdjustLine, Amend, At, Authorize, Claim, Commit, CommitLine, Confirm, Count,
-        CountLine, DeleteProduct, DispatchLine, DispatchTransfer, Expire, Extend, LockStock, Move,
-        MoveLine, Portion, PutProduct, Receive, ReceiveLine, ReceiveTransfer, ReceiveTransferLine,
-        Release, ReleaseLine, RequestedLine, SetSafetyStock, ShortPick, SweepItem, Target, Unlock,
-        line_number,
+        CountLine, DeleteProduct, DispatchLine, DispatchTransfer, Expire, Extend, Goods, LockStock,
+        Move, MoveLine, Portion, PutProduct, PutWarehouse, RecallBatch, Receive, ReceiveLine,
+        ReceiveTransfer, ReceiveTransferLine, Release, ReleaseLine, RequestedLine, SetSafetyStock,
+        ShortPick, SweepItem, Target, Unlock, line_number,
     },
 };
 
@@ -27,11 +27,12 @@ pub struct Generator<'a> {
 pub fn command(rng: &mut Rng, store: &Store) -> Command {
     let warehouse = id(if rng.u8(..8) == 0 { "west" } else { "east" });
     let mut generator = Generator { rng, store, warehouse };
-    match generator.rng.u8(..20) {
+    match generator.rng.u8(..22) {
         0..5 => generator.authorize().into(),
         5..11 => generator.on_a_reservation(),
         11..14 => generator.receive().into(),
         14..19 => generator.on_the_floor(),
+        19 => generator.on_the_layout_or_a_batch(),
         _ => generator.elsewhere(),
     }
 }
@@ -159,7 +160,7 @@ impl Generator<'_> {
         let target =
             Target { reservation_id: reservation_id.clone(), expected_version: self.version() };
         let mut parts = self.several(|g| g.line(&lines));
-        match self.rng.u8(..12) {
+        match self.rng.u8(..14) {
             0..3 => {
                 let parts = parts.into_iter().map(|(line_id, held)| {
                     let place = self.maybe(2, Self::position).unwrap_or(held).place;
@@ -171,8 +172,11 @@ impl Generator<'_> {
             }
             3..5 => {
                 let parts = parts.into_iter();
-                let parts =
-                    parts.map(|(line_id, _)| ReleaseLine { line_id, quantity: self.quantity() });
+                let parts = parts.map(|(line_id, held)| ReleaseLine {
+                    line_id,
+                    quantity: self.quantity(),
+                    scope: self.scope(held.place),
+                });
                 let part = Portion::Part(parts.collect());
                 let lines = if self.one_in(3) { Portion::All } else { part };
                 Release { target, lines, allow_missing: self.one_in(2) }.into()
@@ -198,7 +202,8 @@ impl Generator<'_> {
                 Amend { target, lines: lines.collect() }.into()
             }
             _ => {
-                let (line_id, at) = parts.remove(0);
+                let (line_id, held) = parts.remove(0);
+                let at = self.maybe(3, Self::position).unwrap_or(held);
                 let claim = Claim::Reservation(reservation_id, self.maybe(2, |_| line_id));
                 self.carry(at, &claim).into()
             }
@@ -214,7 +219,11 @@ impl Generator<'_> {
             let locked = locks.filter_map(|lock| lock.scope.location_id.clone());
             let to = g.aim(locked.filter(|location| *location != from.place.location_id));
             at.place.location_id = to.unwrap_or_else(|| g.any_position().place.location_id);
-            MoveLine { at: from, to_location_id: at.place.location_id.clone(), quantity, claim }
+            MoveLine {
+                at: from,
+                to_location_id: at.place.location_id.clone(),
+                goods: Goods::Part(quantity, claim),
+            }
         });
         Move { warehouse_id: self.warehouse.clone(), lines }
     }
@@ -246,11 +255,22 @@ impl Generator<'_> {
                     at: g.maybe(4, Self::any_position).unwrap_or_else(|| g.position()),
                     counted: amount(g.rng.u8(..5)),
                     expected_on_hand: g.maybe(8, Self::quantity),
+                    count_time: g.maybe(6, |g| g.store.now - seconds(g.rng.u64(..20))),
                     expire_time: g.expiry(),
                 });
                 lines.sort_by_key(|line| (line.at.sku_id.clone(), line.at.place.clone()));
                 lines.dedup_by(|a, b| a.at == b.at);
                 Count { warehouse_id, lines }.into()
+            }
+            4 if self.one_in(2) => {
+                let mut whole =
+                    Move { warehouse_id, ..pallet("X", self.rng.choice(["A", "B", "C"]).unwrap()) };
+                whole.lines[0].at = self.position();
+                let MoveLine { at, to_location_id, .. } = &mut whole.lines[0];
+                if at.place.location_id == *to_location_id {
+                    *to_location_id = id("");
+                }
+                whole.into()
             }
             4 => {
                 let at = self.position();
@@ -264,15 +284,38 @@ impl Generator<'_> {
                 let At { sku_id, place } = self.position();
                 let (lock_id, scope, quantity) =
                     (self.new_lock(), self.scope(place), self.portion());
-                LockStock { warehouse_id, lock_id, reason, sku_id, scope, quantity }.into()
+                let free_only = self.one_in(4);
+                LockStock { warehouse_id, lock_id, reason, sku_id, scope, quantity, free_only }
+                    .into()
             }
             8..11 => {
                 let (lock_id, at) = self.lock();
                 let (warehouse_id, sku_id) = (self.warehouse.clone(), self.maybe(3, |_| at.sku_id));
                 let (quantity, write_off) = (self.portion(), self.one_in(3));
-                Unlock { warehouse_id, lock_id, sku_id, quantity, write_off }.into()
+                let scope = self.maybe(3, |g| g.scope(at.place)).unwrap_or_default();
+                Unlock { warehouse_id, lock_id, sku_id, scope, quantity, write_off }.into()
             }
             _ => SweepItem { warehouse_id, sku_id: self.sku() }.into(),
+        }
+    }
+
+    fn on_the_layout_or_a_batch(&mut self) -> Command {
+        let batch = self.rng.choice(["p", "q"]).unwrap();
+        let lock = self.rng.choice(["k", "recall-1", "recall-2"]).unwrap();
+        match self.rng.u8(..10) {
+            0..3 => {
+                let uses = [ZoneUse::Pick, ZoneUse::Pick, ZoneUse::Reserve, ZoneUse::NotForSale];
+                let mut zones =
+                    ["A", "B", ""].map(|prefix| (prefix, self.rng.choice(uses).unwrap())).to_vec();
+                zones.truncate(self.rng.choice([0, 2, 3, 3, 3]).unwrap());
+                PutWarehouse { warehouse_id: self.warehouse.clone(), ..layout(&zones) }.into()
+            }
+            3..6 => {
+                let second = self.store.now.0.unsigned_abs() / 1_000_000 + self.rng.u64(..100);
+                update_batch(batch, (!self.one_in(4)).then_some(second.saturating_sub(10))).into()
+            }
+            6 | 7 => RecallBatch { allow_missing: self.one_in(2), ..recall(lock, batch) }.into(),
+            _ => lift(lock).into(),
         }
     }
 
@@ -283,11 +326,18 @@ impl Generator<'_> {
         match self.rng.u8(..24) {
             0..8 => {
                 let to_warehouse_id = id(if warehouse_id == id("east") { "west" } else { "east" });
-                let lines =
-                    self.several(|g| DispatchLine { at: g.position(), quantity: g.quantity() });
+                let lines = self.several(|g| {
+                    let (lock_id, at) = g.maybe(4, Self::lock).unzip();
+                    DispatchLine {
+                        at: at.unwrap_or_else(|| g.position()),
+                        quantity: g.quantity(),
+                        lock_id,
+                    }
+                });
                 DispatchTransfer { warehouse_id, transfer_id, to_warehouse_id, lines }.into()
             }
-            8..17 => self.deliver(transfer_id).into(),
+            8..10 => cancel(transfer_id.as_str()).into(),
+            10..17 => self.deliver(transfer_id).into(),
             17..19 => {
                 SetSafetyStock { warehouse_id, sku_id, quantity: amount(self.rng.u8(..3)) }.into()
             }

@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::store::{Records, items, reservations};
+use super::{
+    floor_invariants,
+    store::{Records, items, reservations},
+};
 use crate::{
     Change, ChangeKind, Command, Counts, Decision, Item, Key, Kind, Line, LockKind, Moment, Place,
     Quantity, Record, Request, Reservation, ReservationState, Scope, Time, rules::Portion,
@@ -20,6 +23,7 @@ pub fn check(
     claims_equal_their_records(after);
     lock_indexes_agree(after);
     in_transit_agrees(after);
+    floor_invariants::check(before, decision, after);
 
     let step = Step { before, command: &request.command, now: moment.now, decision, after };
     step.versions_rise_by_one();
@@ -78,8 +82,11 @@ fn claims_equal_their_records(records: &Records) {
         for line in &reservation.lines {
             let item = Key::item(&key.owner_id, &reservation.warehouse_id, &line.sku_id);
             for allocation in &line.allocations {
-                let position = records[&item].item().unwrap().position(&allocation.place);
-                assert!(position.is_some_and(|there| there.expire_time == allocation.expire_time));
+                let stock = records[&item].item().unwrap();
+                let position = stock.position(&allocation.place).unwrap();
+                let awaits_review =
+                    stock.reviews.iter().any(|review| review.place == position.place);
+                assert!(position.expire_time == allocation.expire_time || awaits_review);
                 claimed.entry((item.clone(), &allocation.place)).or_default().0 +=
                     allocation.quantity;
             }
@@ -119,7 +126,9 @@ fn lock_indexes_agree(records: &Records) {
             indexed.extend(index.sku_ids.iter().map(|sku| (key.clone(), sku)));
         }
     }
+    // A recall may come to a warehouse that uses its id already.
     in_force.sort();
+    in_force.dedup();
     indexed.sort();
     assert_eq!(in_force, indexed, "the lock indexes list the locks in force");
 }
@@ -128,6 +137,9 @@ fn in_transit_agrees(records: &Records) {
     let mut travelling = BTreeMap::<_, Quantity>::new();
     for (key, record) in records {
         let Some(transfer) = record.transfer() else { continue };
+        for line in &transfer.lines {
+            assert_eq!(line.in_transit(), line.parcels.iter().map(|parcel| parcel.quantity).sum());
+        }
         for line in transfer.lines.iter().filter(|line| line.in_transit() != ZERO) {
             assert!(line.in_transit() > ZERO);
             let item = Key::item(&key.owner_id, &transfer.to_warehouse_id, &line.sku_id);
@@ -141,7 +153,9 @@ fn in_transit_agrees(records: &Records) {
 
 fn change_replays(old: &Item, change: &Change, new: &Item) {
     let counts = |item: &Item| -> BTreeMap<Place, Counts> {
-        item.stocked_positions().map(|position| (position.place.clone(), position.counts)).collect()
+        item.stocked_positions()
+            .map(|position| (position.place.clone(), position.shown()))
+            .collect()
     };
     let mut replayed = counts(old);
     for movement in &change.detail.movements {
@@ -181,7 +195,8 @@ impl Step<'_> {
             Record::Reservation(reservation) => Some(reservation.version),
             Record::Product(product) => Some(product.version),
             Record::Transfer(transfer) => Some(transfer.version),
-            Record::Batch(_) | Record::Lock(_) => None,
+            Record::Warehouse(warehouse) => Some(warehouse.version),
+            Record::Batch(_) | Record::BatchIndex(_) | Record::Lock(_) | Record::Recall(_) => None,
         };
         for (key, record) in self.written() {
             let next = self.before.get(key).and_then(version).unwrap_or(0) + 1;
@@ -234,9 +249,12 @@ impl Step<'_> {
                 Portion::Part(quantity) => -quantity,
                 Portion::All => -(self.written())
                     .filter_map(|(key, _)| self.before.get(key)?.item())
-                    .flat_map(|item| &item.locks)
-                    .filter(|lock| lock.lock_id == unlock.lock_id)
-                    .map(crate::Lock::quantity)
+                    .filter_map(|item| {
+                        item.locks.iter().find(|lock| lock.lock_id == unlock.lock_id)
+                    })
+                    .flat_map(|lock| &lock.holdings)
+                    .filter(|(place, _)| unlock.scope.matches(place))
+                    .map(|(_, quantity)| *quantity)
                     .sum::<Quantity>(),
             },
             _ => ZERO,
@@ -251,7 +269,7 @@ impl Step<'_> {
             assert!(old.expire_time.is_some() || new.expire_time.is_none(), "a deadline appeared");
             for (old_line, new_line) in old.lines.iter().zip(&new.lines) {
                 let is_reranked =
-                    old.hold_class() != new.hold_class() && old_line.reserved() > ZERO;
+                    old.hold_class(false) != new.hold_class(false) && old_line.reserved() > ZERO;
                 if is_reranked || old_line.allocations != new_line.allocations {
                     let item = Key::item(&key.owner_id, &new.warehouse_id, &new_line.sku_id);
                     let change = self.decision.effects.changes.iter().find(|c| c.key == item);
@@ -300,7 +318,8 @@ impl Step<'_> {
             let within = item.positions.iter().filter(|position| scope.matches(&position.place));
             within.map(|position| position.counts.on_hand - position.counts.locked).sum()
         };
-        for lock in new.locks.iter().filter(|lock| lock.kind == LockKind::Standing) {
+        let standing = new.locks.iter().filter(|lock| lock.kind == LockKind::Standing);
+        for lock in standing.filter(|lock| !lock.free_only) {
             let allowed = match self.command {
                 Command::Unlock(unlock) if unlock.lock_id == lock.lock_id => continue,
                 Command::LockStock(placed) if placed.lock_id == lock.lock_id => ZERO,

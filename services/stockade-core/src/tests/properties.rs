@@ -90,14 +90,14 @@ fn random_histories_keep_the_invariants() {
     }
     // The histories prove little unless they reach every command, and every reason but the limits
     // and permissions.
-    assert_eq!((granted.len(), refused.len()), (20, 21), "{granted:?}, {refused:?}");
+    assert_eq!((granted.len(), refused.len()), (25, 26), "{granted:?}, {refused:?}");
     assert!(evictions > 500, "only {evictions} evictions");
 }
 
 #[test]
 fn histories_keep_the_invariants_while_evictions_are_unfinished_and_the_sweeper_ends_them() {
     let displacing = |store: &Store| {
-        let found = items(&store.records).find(|(_, item)| !item.displaced.is_empty());
+        let found = items(&store.records).find(|(_, item)| item.has_holders_to_reach());
         found.map(|(key, _)| key.clone())
     };
     let mut unfinished = 0;

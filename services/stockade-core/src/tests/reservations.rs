@@ -100,8 +100,8 @@ stories! {
     the_allocation_follows_the_picker: [
         receive("X/A", 3), receive("X/B", 3), reserve("a", &[("X", 3)]), commit_part("a", &[(1, "X/B", 2)]),
     ] => "ok", "X/A 3/1/0, X/B 1/0/0, a 1/2/0/0";
-    but_not_to_stock_that_another_holds: [
-        receive("X/A", 3), receive("X/B", 3), reserve("a", &[("X", 3)]), reserve("b", &[("X", 2)]),
+    but_not_to_stock_that_another_insists_on: [
+        receive("X/A", 3), receive("X/B", 3), reserve("a", &[("X", 3)]), reserve("b", &[("X/B", 2)]),
         commit_part("a", &[(1, "X/B", 2)]),
     ] => "InsufficientStock", "X/A 3/3/0, X/B 3/2/0, a 3/0/0/0, b 2/0/0/0";
     an_expired_batch_is_never_shipped: [
@@ -186,7 +186,7 @@ fn a_refusal_gives_every_short_line_its_figures() {
     let refusal = store.run(reserve("a", &[("X", 3), ("Y", 1), ("X", 3)])).result.unwrap_err();
     let expected = [
         "line 2 is short of SKU Y: requested 1, available 0, version 0",
-        "line 3 is short of SKU X: requested 3, available 2, version 1",
+        "line 3 is short of SKU X: requested 3, available 2, version 1 (3 reserved)",
     ];
     assert_eq!(refusal.causes, expected);
 }

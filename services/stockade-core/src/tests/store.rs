@@ -4,8 +4,9 @@ use std::{collections::BTreeMap, time::Duration};
 
 use super::{commands::OWNER, invariants};
 use crate::{
-    Command, Decision, Holders, HoldersKey, Item, Key, Kind, Moment, Need, Origin, OwnerId, Rank,
-    Record, Request, RequestId, Reservation, Time, Undecided, WorkingSet, decide,
+    Command, Decision, HoldClass, Holders, HoldersKey, Item, Key, Kind, Moment, Need, Origin,
+    OwnerId, Question, Rank, Record, Request, RequestId, Reservation, Time, Undecided, WorkingSet,
+    decide,
 };
 
 pub type Records = BTreeMap<Key, Record>;
@@ -95,8 +96,12 @@ impl Store {
     }
 
     fn supply(&mut self, working_set: &mut WorkingSet, needs: Vec<Need>) {
-        self.reads.round_trips += 1;
-        let known = |working_set: &WorkingSet| working_set.slots.len() + working_set.holders.len();
+        // The committer assumes a vacancy, and does not read it.
+        self.reads.round_trips +=
+            usize::from(needs.iter().any(|need| !matches!(need, Need::Vacancy(_))));
+        let known = |working_set: &WorkingSet| {
+            working_set.slots.len() + working_set.holders.len() + working_set.probes.len()
+        };
         let known_before = known(working_set);
         for need in needs {
             match need {
@@ -110,12 +115,31 @@ impl Store {
                     let holders = self.holders(&key);
                     working_set.supply_holders(*key, holders);
                 }
+                Need::Probe(probe) => {
+                    let answer = self.answer(&probe.question);
+                    working_set.supply_probe(*probe, answer);
+                }
             }
         }
         assert!(known(working_set) > known_before, "a rule asked only for what it already had");
     }
 
-    fn holders(&self, HoldersKey { item, place, limit }: &HoldersKey) -> Holders {
+    fn answer(&self, question: &Question) -> bool {
+        let mut items = items(&self.records);
+        match question {
+            Question::AnyWarehouse => self.records.keys().any(|key| key.kind == Kind::Warehouse),
+            Question::StockIn(id) => {
+                items.any(|(key, item)| key.warehouse_id == *id && !item.is_only_awaited)
+            }
+            Question::StockAt(id, location) => items.any(|(key, item)| {
+                key.warehouse_id == *id
+                    && item.positions.iter().any(|p| p.place.location_id == *location)
+            }),
+            Question::ItemOf(sku) => items.any(|(key, _)| key.sku_id == *sku),
+        }
+    }
+
+    fn holders(&self, HoldersKey { item, place, limit, below }: &HoldersKey) -> Holders {
         let mut ranks = Vec::new();
         for (key, reservation) in reservations(&self.records) {
             if (&key.owner_id, &reservation.warehouse_id) == (&item.owner_id, &item.warehouse_id) {
@@ -123,10 +147,13 @@ impl Store {
                 ranks.extend(
                     holds
                         .filter(|hold| *hold.sku_id == item.sku_id && hold.place == Some(place))
-                        .map(|_| reservation.rank(key.reservation_id())),
+                        .map(|hold| {
+                            reservation.rank(key.reservation_id(), hold.class == HoldClass::Picked)
+                        }),
                 );
             }
         }
+        ranks.retain(|rank| below.is_none_or(|below| (rank.class, rank.create_time) < below));
         ranks.sort_by(|a, b| b.cmp(a));
         // Holders share rows in the database, so a page that is cut may bring an old one along.
         let limit = *limit as usize;

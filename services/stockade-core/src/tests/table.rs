@@ -65,7 +65,7 @@ fn describe(records: &Records) -> String {
         };
         for position in &item.positions {
             let (Place { location_id: location, batch_no: batch }, counts) =
-                (&position.place, position.counts);
+                (&position.place, position.shown());
             let at = format!("{name}/{location}/{batch}");
             let at = at.trim_end_matches('/');
             parts.push(format!("{at} {}/{}/{}", counts.on_hand, counts.reserved, counts.locked));

@@ -294,11 +294,11 @@ impl Committer {
         let (mut deferred, deferred_size) = (Vec::new(), 4 * MOST_BYTES / jobs.len());
         for (mut job, resolution) in jobs.into_iter().zip(resolutions) {
             match resolution {
-                Resolution::Decided { answer, .. } => {
-                    job.answer(Ok(Answered { answer, is_replay: false }));
+                Resolution::Decided { answer, has_effect, .. } => {
+                    job.answer(Ok(Answered { answer, is_replay: false, has_effect }));
                 }
                 Resolution::Replayed(answer) => {
-                    job.answer(Ok(Answered { answer, is_replay: true }));
+                    job.answer(Ok(Answered { answer, is_replay: true, has_effect: false }));
                 }
                 Resolution::Failed(failure) => job.answer(Err(failure)),
                 Resolution::Inconsistent if job.inconsistent_reads == MOST_INCONSISTENT_READS => {

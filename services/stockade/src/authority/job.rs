@@ -23,6 +23,8 @@ pub struct Answered {
     pub answer: Answer,
     /// Whether the answer was stored by an earlier call with the same request id.
     pub is_replay: bool,
+    /// Whether this call wrote any record.
+    pub has_effect: bool,
 }
 
 pub struct Job {

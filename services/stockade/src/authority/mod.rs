@@ -16,6 +16,7 @@ mod parked;
 mod queue;
 mod resolution;
 mod retry;
+mod rezoner;
 mod shared;
 mod sweeper;
 mod write_cache;
@@ -43,6 +44,7 @@ use self::{
 };
 pub use self::{
     job::{Answered, Submission},
+    rezoner::Rezoner,
     sweeper::Sweeper,
 };
 use crate::{

@@ -106,13 +106,20 @@ impl Periodic for Sweeper {
 fn request(key: &Key, most_lines: Option<usize>) -> Request {
     let command: Command = match key.kind {
         Kind::Reservation => Expire { reservation_id: key.reservation_id(), most_lines }.into(),
-        _ => {
-            SweepItem { warehouse_id: key.warehouse_id.clone(), sku_id: key.sku_id.clone() }.into()
-        }
+        _ => sweep_item(key),
     };
+    own_request("expiry", key, command)
+}
+
+pub(super) fn sweep_item(Key { warehouse_id, sku_id, .. }: &Key) -> Command {
+    SweepItem { warehouse_id: warehouse_id.clone(), sku_id: sku_id.clone() }.into()
+}
+
+/// A request that the service makes itself, about the record at `key`. Its id starts with `cause`.
+pub(super) fn own_request(cause: &str, key: &Key, command: Command) -> Request {
     let origin = Origin {
         owner_id: key.owner_id.clone(),
-        request_id: RequestId::trusted(&format!("expiry-{}", uuid::Uuid::now_v7())),
+        request_id: RequestId::trusted(&format!("{cause}-{}", uuid::Uuid::now_v7())),
         caller: Label::trusted("stockade"),
         ..Origin::default()
     };

@@ -1,5 +1,5 @@
-//! The write cache: items and products as this replica last wrote or read them. The optimistic lock
-//! checks whatever a group takes from here, so an outdated entry costs a second attempt and never a
+//! The write cache: items, products and warehouses as this replica last wrote or read them. The
+//! optimistic lock checks whatever a group takes from here, so an outdated entry costs a second attempt and never a
 //! wrong decision.
 //!
 //! It is not moka, as the display cache is. Every write looks here twice and stores once, and moka
@@ -40,5 +40,11 @@ pub fn with_capacity(bytes: u64) -> WriteCache {
 
 /// Whether records of this kind are cached. The others are seldom needed twice in a short time.
 pub fn is_cached(key: &Key) -> bool {
-    matches!(key.kind, Kind::Item | Kind::Product)
+    matches!(key.kind, Kind::Item | Kind::Product | Kind::Warehouse)
+}
+
+/// Whether the record is read by every write and hardly ever changes, so that it is taken from the
+/// cache even while items are not.
+pub fn is_stable(key: &Key) -> bool {
+    key.kind == Kind::Warehouse
 }

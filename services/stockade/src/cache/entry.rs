@@ -1,4 +1,4 @@
-//! A cache entry: one item's or product's whole state, and what proves how fresh it is.
+//! A cache entry: the whole state of one item, product or warehouse, and what proves how fresh it is.
 
 use std::fmt::Write;
 
@@ -26,8 +26,8 @@ pub struct Content {
     /// The feed's head in the snapshot that was read.
     #[prost(int64, tag = "1")]
     pub step: i64,
-    /// An encoded `Stock` without positions, or `Product`; empty if there is none. Replies are put
-    /// together from these bytes.
+    /// An encoded `Stock` without positions, `Product` or `Warehouse`; empty if there is none.
+    /// Replies are put together from these bytes.
     #[prost(bytes = "bytes", tag = "2")]
     pub message: Bytes,
     /// An encoded `Stock` with nothing but positions, which can be appended to `message`.
@@ -57,7 +57,7 @@ pub fn redis_key(
     generation: i64,
     Key { kind, owner_id, warehouse_id, sku_id, .. }: &Key,
 ) -> String {
-    let class = if *kind == Kind::Product { "product" } else { "stock" };
+    let class = if *kind == Kind::Item { "stock" } else { kind.as_str() };
     let (owner_bytes, warehouse_bytes) = (owner_id.as_str().len(), warehouse_id.as_str().len());
     // `format!` would grow its string three times on the way.
     let mut name =
@@ -83,6 +83,10 @@ impl Content {
             Some(Record::Product(product)) => {
                 let message = encoded(messages::product(key, product).encode_to_vec());
                 Self { message, found: product.fields.is_some(), ..Self::default() }
+            }
+            Some(Record::Warehouse(warehouse)) => {
+                let message = encoded(messages::warehouse(key, warehouse).encode_to_vec());
+                Self { message, found: true, ..Self::default() }
             }
             _ => Self::default(),
         }

@@ -76,6 +76,7 @@ pub struct Display {
     context: AppContext,
     flights: Arc<SingleFlight>,
     stock: Class,
+    /// And warehouses.
     products: Class,
 }
 
@@ -95,7 +96,7 @@ impl Display {
     }
 
     fn class(&self, key: &Key) -> &Class {
-        if key.kind == Kind::Product { &self.products } else { &self.stock }
+        if key.kind == Kind::Item { &self.stock } else { &self.products }
     }
 
     /// Answers from the local tier, or starts or joins a load. [`Display::finish`] waits for that.
@@ -148,9 +149,13 @@ impl Display {
         let (class, now) = (self.class(key), self.context.store.clock.uptime());
         let version = loaded.copy.entry().version;
         if version < want.min_version {
+            let subject = match key.kind {
+                Kind::Warehouse => format!("warehouse {}", key.warehouse_id),
+                _ => format!("SKU {}", key.sku_id),
+            };
             let message = format!(
-                "SKU {} is at version {version} on the primary, below min_version {}",
-                key.sku_id, want.min_version
+                "{subject} is at version {version} on the primary, below min_version {}",
+                want.min_version
             );
             return Err(Failure::new(ErrorReason::VersionNotReached, message));
         }

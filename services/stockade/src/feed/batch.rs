@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use bytes::Bytes;
 use prost::Message;
 use stockade_api::v1 as pb;
-use stockade_core::{Key, Time, Version};
+use stockade_core::{Key, Kind, Time, Version};
 
 use super::{Interest, cursor::Cursor, interest::Changed};
 use crate::{
@@ -26,15 +26,15 @@ struct Step {
     entries: Vec<Entry>,
 }
 
-/// The changes that one commit made to one item or product.
+/// The changes that one commit made to one item, product or warehouse.
 struct Entry {
     key: Key,
     item_no: i64,
     versions: RangeInclusive<Version>,
     /// How many of the step's changes come before these, as a cursor counts them.
     earlier: u64,
-    /// A product's change, encoded. An item's changes are in the ledger.
-    product: Option<Bytes>,
+    /// A product's or warehouse's change, encoded. An item's changes are in the ledger.
+    encoded: Option<Bytes>,
 }
 
 /// Names a change to an item. The step is part of the name, because a version is used again after a
@@ -50,7 +50,7 @@ pub struct ChangeId {
 pub enum Subject {
     Item(ChangeId),
     /// A `WatchChangesResponse` with only this change, encoded.
-    Product(Bytes),
+    Encoded(Bytes),
 }
 
 /// A change to send, and the cursor just after it.
@@ -74,11 +74,11 @@ impl Batch {
 
     /// Roughly how much memory it takes.
     pub fn bytes(&self) -> usize {
-        let entry = |Entry { key, product, .. }: &Entry| {
+        let entry = |Entry { key, encoded, .. }: &Entry| {
             let ids = [key.owner_id.as_str(), key.warehouse_id.as_str(), key.sku_id.as_str()];
             size_of::<Entry>()
                 + ids.map(str::len).iter().sum::<usize>()
-                + product.as_ref().map_or(0, Bytes::len)
+                + encoded.as_ref().map_or(0, Bytes::len)
         };
         self.steps.len() * size_of::<Step>() + self.entries().map(entry).sum::<usize>()
     }
@@ -142,22 +142,30 @@ impl Step {
 impl Entry {
     fn new(entry: &FeedEntry, earlier: u64) -> Self {
         let key = entry.key();
-        let product = entry.product.as_ref().map(|product| {
-            let product_changes = vec![pb::ProductChange {
-                event_id: entry.event.into(),
-                request_id: (&product.last_request_id).into(),
-                product: Some(messages::product(&key, product)),
-            }];
-            pb::WatchChangesResponse { product_changes, ..Default::default() }
-                .encode_to_vec()
-                .into()
+        let encoded = (key.kind != Kind::Item).then(|| {
+            let mut message = pb::WatchChangesResponse::default();
+            match &entry.product {
+                Some(product) => message.product_changes.push(pb::ProductChange {
+                    event_id: entry.event.into(),
+                    request_id: (&product.last_request_id).into(),
+                    product: Some(messages::product(&key, product)),
+                }),
+                None => message.warehouse_changes.push(pb::WarehouseChange {
+                    event_id: entry.event.into(),
+                    owner_id: (&key.owner_id).into(),
+                    warehouse_id: (&key.warehouse_id).into(),
+                    version: entry.version,
+                    create_time: Some(messages::timestamp(entry.time)),
+                }),
+            }
+            message.encode_to_vec().into()
         });
         let (item_no, versions) = (entry.event.item_no(), entry.first..=entry.version);
-        Self { key, item_no, versions, earlier, product }
+        Self { key, item_no, versions, earlier, encoded }
     }
 
     fn subject(&self, Point { step, stamp }: Point, version: Version) -> Subject {
         let item = Subject::Item(ChangeId { step, stamp, item_no: self.item_no, version });
-        self.product.clone().map_or(item, Subject::Product)
+        self.encoded.clone().map_or(item, Subject::Encoded)
     }
 }

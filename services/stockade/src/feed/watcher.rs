@@ -157,13 +157,13 @@ impl Watcher {
             let batch = reader.batch(generation, &self.scanned, head.point.step, lag).await?;
             (next, self.generation) = (Some(batch.ok_or_else(expired)?), generation);
         }
-        let mut product_bytes = 0;
+        let mut encoded_bytes = 0;
         let mut take = |due: Due| {
-            if let Subject::Product(change) = &due.subject {
-                product_bytes += change.len();
+            if let Subject::Encoded(change) = &due.subject {
+                encoded_bytes += change.len();
             }
             self.due.push_back(due);
-            self.due.len() < MOST_DUE && product_bytes < MESSAGE_BYTES
+            self.due.len() < MOST_DUE && encoded_bytes < MESSAGE_BYTES
         };
         while let Some(batch) = next {
             if !batch.select(&mut self.scanned, &self.interest, &mut take) {
@@ -182,7 +182,7 @@ impl Watcher {
     async fn take_due(&mut self, lag: Lag) -> Result<Changes> {
         let id = |due: &Due| match due.subject {
             Subject::Item(id) => Some(id),
-            Subject::Product(_) => None,
+            Subject::Encoded(_) => None,
         };
         let ids: Vec<_> = self.due.iter().filter_map(id).collect();
         let mut recorded = self.tail.reader.changes(&ids, lag).await?.into_iter();
@@ -191,7 +191,7 @@ impl Watcher {
         while let Some(due) = self.due.front().filter(|_| changes.large.is_none()) {
             let change = match &due.subject {
                 Subject::Item(_) => recorded.next(),
-                Subject::Product(change) => Some(change.clone()),
+                Subject::Encoded(change) => Some(change.clone()),
             };
             let Some(change) = change else { break };
             bytes += change.len();

@@ -10,7 +10,7 @@ use tracing_opentelemetry::OpenTelemetrySpanExt;
 use crate::{
     access::Caller,
     app::App,
-    store::ItemFilter,
+    store::{Connection, ItemFilter},
     telemetry::traceparent,
     wire::{Result, field},
 };
@@ -58,6 +58,15 @@ impl Call {
 
     pub fn product(&self, owner: &str, sku: &str) -> Result<Key> {
         Ok(Key::product(&self.owner(owner)?, &field("sku_id").parse(sku)?))
+    }
+
+    pub fn warehouse_key(&self, owner: &str, warehouse: &str) -> Result<Key> {
+        Ok(Key::warehouse(&self.owner(owner)?, &self.warehouse(warehouse)?))
+    }
+
+    /// A connection for a list.
+    pub async fn primary(&self) -> Result<Connection<'_>> {
+        Ok(self.app.context.store.reads.get().await?)
     }
 
     /// Selects the items that the caller may see, narrowed by the ids that are given.

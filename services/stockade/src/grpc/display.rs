@@ -18,7 +18,8 @@ use crate::{
     },
 };
 
-/// The fields that `DisplayStockResponse`, `DisplayResult` and `DisplayProductResponse` share.
+/// The fields that `DisplayStockResponse`, `DisplayResult`, `DisplayProductResponse` and
+/// `DisplayWarehouseResponse` share.
 const FOUND: u32 = 1;
 const SUBJECT: u32 = 2;
 const FRESHNESS: u32 = 3;
@@ -92,15 +93,17 @@ fn trace(Call { span, .. }: &Call, key: &Key, shown: &Shown) {
         .record("stale", shown.is_stale);
     span.record("cache_version", entry.version.cast_signed())
         .record("fallback_reason", shown.fallback_reason);
-    if key.kind == Kind::Product {
-        span.record(
-            "event_id",
-            pb::Product::decode(&entry.content.message[..]).unwrap_or_default().last_event_id,
-        );
-    } else {
-        let stock = pb::Stock::decode(&entry.content.message[..]).unwrap_or_default();
-        span.record("event_id", stock.last_event_id).record("request_id", stock.last_request_id);
-    }
+    let message = &entry.content.message[..];
+    let event_id = match key.kind {
+        Kind::Product => pb::Product::decode(message).unwrap_or_default().last_event_id,
+        Kind::Warehouse => pb::Warehouse::decode(message).unwrap_or_default().last_event_id,
+        _ => {
+            let stock = pb::Stock::decode(message).unwrap_or_default();
+            span.record("request_id", stock.last_request_id);
+            stock.last_event_id
+        }
+    };
+    span.record("event_id", event_id);
 }
 
 pub async fn stock(call: &Call, request: pb::DisplayStockRequest) -> Result<Raw> {
@@ -120,7 +123,8 @@ pub async fn stock(call: &Call, request: pb::DisplayStockRequest) -> Result<Raw>
     })
 }
 
-/// The item with one location's quantities. Safety stock and goods in transit lie at no location.
+/// The item with one location's quantities. Safety stock and goods in transit lie at no location, but
+/// no more can be reserved there than the item has available. The rest shows as `buffered`.
 fn at_location(
     message: &Bytes,
     positions: &Bytes,
@@ -130,17 +134,22 @@ fn at_location(
     let mut stock = pb::Stock::decode(bytes::Buf::chain(&message[..], &positions[..]))
         .map_err(|error| Failure::internal(&error))?;
     stock.positions.retain(|position| position.location_id == location.as_str());
+    let parse = |text: &String| text.parse::<Quantity>().map_err(|error| Failure::internal(&error));
     let counts = stock.positions.iter().map(|position| {
-        let parse =
-            |text: &String| text.parse::<Quantity>().map_err(|error| Failure::internal(&error));
         Ok([parse(&position.on_hand)?, parse(&position.reserved)?, parse(&position.locked)?].into())
     });
-    let pb::PositionQuantities { on_hand, available, reserved, locked } =
-        quantities(counts.sum::<Result<Counts>>()?);
+    let counts = counts.sum::<Result<Counts>>()?;
+    let available = if message.is_empty() {
+        Quantity::ZERO
+    } else {
+        counts.free().min(parse(&stock.available)?)
+    };
+    let pb::PositionQuantities { on_hand, reserved, locked, .. } = quantities(counts);
     if !include_positions {
         stock.positions.clear();
     }
-    let [buffered, in_transit, safety_stock] = [Quantity::ZERO; 3].map(String::from);
+    let [available, buffered, in_transit, safety_stock] =
+        [available, counts.free() - available, Quantity::ZERO, Quantity::ZERO].map(String::from);
     Ok(pb::Stock {
         on_hand,
         available,
@@ -181,6 +190,12 @@ pub async fn batch(call: &Call, request: pb::BatchDisplayStockRequest) -> Result
 
 pub async fn product(call: &Call, request: pb::DisplayProductRequest) -> Result<Raw> {
     let key = call.product(&request.owner_id, &request.sku_id)?;
+    let shown = show(call, &key, want(request.min_version, request.max_staleness)?).await?;
+    Ok(reply(call, &shown, &[&shown.copy.entry().content.message]))
+}
+
+pub async fn warehouse(call: &Call, request: pb::DisplayWarehouseRequest) -> Result<Raw> {
+    let key = call.warehouse_key(&request.owner_id, &request.warehouse_id)?;
     let shown = show(call, &key, want(request.min_version, request.max_staleness)?).await?;
     Ok(reply(call, &shown, &[&shown.copy.entry().content.message]))
 }

@@ -87,3 +87,16 @@ pub async fn product(
         )),
     }
 }
+
+pub async fn warehouse(
+    call: &Call,
+    request: pb::GetWarehouseRequest,
+) -> Result<pb::GetWarehouseResponse> {
+    let key = call.warehouse_key(&request.owner_id, &request.warehouse_id)?;
+    let Some(Record::Warehouse(warehouse)) = call.app.getter.get(&key).await? else {
+        let message =
+            format!("owner {} has no record of warehouse {}", key.owner_id, key.warehouse_id);
+        return Err(Failure::new(ErrorReason::WarehouseNotFound, message));
+    };
+    Ok(pb::GetWarehouseResponse { warehouse: Some(messages::warehouse(&key, &warehouse)) })
+}

@@ -1,12 +1,14 @@
 //! The paged lists, from the primary.
 
+use std::sync::Arc;
+
 use stockade_api::v1 as pb;
-use stockade_core::{EventId, Label, LocationId, LockId, Record, ReservationState, SkuId};
+use stockade_core::{EventId, Grant, Label, LocationId, LockId, Record, ReservationState, SkuId};
 
 use super::call::Call;
 use crate::{
     store::{
-        Connection, ItemFilter, Page,
+        ItemFilter, Page,
         ledger::{ByOrigin, History, Recorded},
         lists::ReservationFilter,
     },
@@ -16,18 +18,8 @@ use crate::{
     },
 };
 
-async fn primary(call: &Call) -> Result<Connection<'_>> {
-    Ok(call.app.context.store.reads.get().await?)
-}
-
-/// A prefix is part of an id, so it may end with a space.
 pub fn location_prefix(prefix: Option<&String>) -> Result<Option<LocationId>> {
-    let check = |prefix: &String| {
-        field("location_prefix")
-            .parse::<LocationId>(prefix.trim_end_matches(' '))
-            .map(|_| LocationId::trusted(prefix))
-    };
-    prefix.map(check).transpose()
+    prefix.map(|prefix| field("location_prefix").prefix(prefix)).transpose()
 }
 
 pub async fn stock(
@@ -44,7 +36,7 @@ pub async fn stock(
         )?
     };
     let paging = paging!(request)?;
-    let page = primary(call).await?.items(&filter, paging.after.as_ref(), paging.size).await?;
+    let page = call.primary().await?.items(&filter, paging.after.as_ref(), paging.size).await?;
     // A list that passed over a damaged item would look complete, so it fails and names the item.
     let items = page.rows.into_iter().map(|((key, item), page_key)| Ok((key, item?, page_key)));
     let rows = items.collect::<Result<Vec<_>>>()?.into_iter().map(|(key, item, page_key)| {
@@ -75,7 +67,7 @@ pub async fn reservations(
     };
     let paging = paging!(request)?;
     let page =
-        primary(call).await?.reservations(&filter, paging.after.as_ref(), paging.size).await?;
+        call.primary().await?.reservations(&filter, paging.after.as_ref(), paging.size).await?;
     let rows = page
         .rows
         .into_iter()
@@ -96,7 +88,7 @@ pub async fn locks(
     let after =
         (call.owner(&request.owner_id)?, call.warehouse(&request.warehouse_id)?, previous.clone());
     let filter = ItemFilter { only_with_locks: true, ..filter };
-    let page = primary(call).await?.items(&filter, Some(&after), paging.size + 1).await?;
+    let page = call.primary().await?.items(&filter, Some(&after), paging.size + 1).await?;
     let mut rows = Vec::new();
     for ((key, item), _) in &page.rows {
         let item = item.as_ref().map_err(Clone::clone)?;
@@ -115,6 +107,45 @@ pub async fn locks(
     }
     let (locks, next_page_token) = paging.fill(rows, page.next.map(|_| (previous, None)));
     Ok(pb::ListLocksResponse { locks, next_page_token })
+}
+
+pub async fn transfers(
+    call: &Call,
+    mut request: pb::ListTransfersRequest,
+) -> Result<pb::ListTransfersResponse> {
+    let owner = call.owner(&request.owner_id)?;
+    let warehouses = match &request.warehouse_id {
+        Some(id) => Grant::Only(Arc::new([call.warehouse(id)?].into())),
+        None => call.caller.warehouses.clone(),
+    };
+    let paging = paging!(request)?;
+    let mut primary = call.primary().await?;
+    let page = primary
+        .transfers(&owner, &warehouses, request.open_only, paging.after.as_ref(), paging.size)
+        .await?;
+    let rows = page
+        .rows
+        .into_iter()
+        .map(|((key, transfer), id)| (messages::transfer(&key, &transfer), id));
+    let (transfers, next_page_token) = paging.fill(rows, page.next);
+    Ok(pb::ListTransfersResponse { transfers, next_page_token })
+}
+
+pub async fn warehouses(
+    call: &Call,
+    mut request: pb::ListWarehousesRequest,
+) -> Result<pb::ListWarehousesResponse> {
+    let (owner, paging) = (call.owner(&request.owner_id)?, paging!(request)?);
+    let mut primary = call.primary().await?;
+    let page = primary
+        .warehouses(&owner, &call.caller.warehouses, paging.after.as_ref(), paging.size)
+        .await?;
+    let rows = page
+        .rows
+        .into_iter()
+        .map(|((key, warehouse), id)| (messages::warehouse(&key, &warehouse), id));
+    let (warehouses, next_page_token) = paging.fill(rows, page.next);
+    Ok(pb::ListWarehousesResponse { warehouses, next_page_token })
 }
 
 fn changes_page<P>(paging: &Paging<P>, page: Page<Recorded, P>) -> pb::ListChangesResponse
@@ -165,7 +196,7 @@ pub async fn changes(
             .as_str()
             .parse::<EventId>()
             .unwrap_or_default();
-        let found = primary(call).await?.change(id).await?;
+        let found = call.primary().await?.change(id).await?;
         let visible = found.filter(|row| {
             row.change.key.owner_id == owner
                 && call.caller.warehouses.allows(&row.change.key.warehouse_id)
@@ -183,7 +214,8 @@ pub async fn changes(
         field("biz_no").parse(&request.biz_no)?,
     );
     let origin = request_id.as_ref().map_or(ByOrigin::BizNo(&biz_no), ByOrigin::Request);
-    let page = primary(call)
+    let page = call
+        .primary()
         .await?
         .changes_by(&owner, &call.caller.warehouses, origin, paging.after, paging.size)
         .await?;
@@ -209,5 +241,5 @@ async fn history(
         start_time,
         end_time,
     };
-    Ok(changes_page(&paging, primary(call).await?.history(&history, paging.size).await?))
+    Ok(changes_page(&paging, call.primary().await?.history(&history, paging.size).await?))
 }

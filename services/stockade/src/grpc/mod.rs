@@ -6,10 +6,12 @@ mod codec;
 mod display;
 mod gets;
 mod lists;
+mod picks;
 mod reply;
 mod router;
 mod routes;
 pub mod stack;
+mod trace_batch;
 mod watch;
 mod write;
 

@@ -7,9 +7,9 @@ use stockade_api::v1 as pb;
 use super::{
     admin,
     call::Call,
-    display, gets, lists,
+    display, gets, lists, picks,
     reply::{Frames, Reply},
-    watch,
+    trace_batch, watch,
     write::write,
 };
 use crate::{
@@ -83,6 +83,7 @@ pub static ROUTES: &[Route] = routes! {
         ListStock: Read, ANY, lists::stock;
         GetReservation: Read, ANY, gets::reservation;
         ListReservations: Read, ANY, lists::reservations;
+        ListPicks: Read, ANY, picks::list;
         ListChanges: Read, ANY, lists::changes;
         WatchChanges: Stream, ANY, watch::changes;
     }
@@ -96,8 +97,18 @@ pub static ROUTES: &[Route] = routes! {
         ListLocks: Read, ANY, lists::locks;
         DispatchTransfer: Write, &[Warehouse], write::<pb::DispatchTransferRequest>;
         ReceiveTransfer: Write, &[Warehouse], write::<pb::ReceiveTransferRequest>;
+        CancelTransfer: Write, &[Warehouse], write::<pb::CancelTransferRequest>;
         GetTransfer: Read, ANY, gets::transfer;
+        ListTransfers: Read, ANY, lists::transfers;
         SetSafetyStock: Write, &[Warehouse], write::<pb::SetSafetyStockRequest>;
+        PutWarehouse: Write, &[Warehouse, Admin], write::<pb::PutWarehouseRequest>;
+        GetWarehouse: Read, ANY, gets::warehouse;
+        DisplayWarehouse: Display, ANY, display::warehouse;
+        ListWarehouses: Read, ANY, lists::warehouses;
+        UpdateBatch: Write, &[Warehouse], write::<pb::UpdateBatchRequest>;
+        RecallBatch: Write, &[Warehouse], write::<pb::RecallBatchRequest>;
+        LiftRecall: Write, &[Warehouse], write::<pb::LiftRecallRequest>;
+        TraceBatch: Read, ANY, trace_batch::trace;
     }
     CatalogService {
         PutProduct: Write, &[Warehouse, Admin], write::<pb::PutProductRequest>;

@@ -1,7 +1,7 @@
 //! The one handler of every write.
 
 use stockade_api::v1 as pb;
-use stockade_core::{Command, OwnerId, Request, WarehouseId};
+use stockade_core::{OwnerId, Request, WarehouseId};
 
 use super::{call::Call, reply::Raw};
 use crate::{
@@ -15,11 +15,10 @@ const TRACED_EVENTS: usize = 32;
 pub async fn write<W: Write>(call: &Call, message: W) -> Result<Raw> {
     let mut request = Request { origin: message.origin()?, command: message.command()? };
     let (origin, caller) = (&mut request.origin, &call.caller);
-    for warehouse in message.warehouses() {
+    for warehouse in message.warehouses().filter(|id| !id.is_empty()) {
         caller.check_warehouse(&WarehouseId::trusted(warehouse))?;
     }
-    // A product that is disabled or deleted refuses reservations in every warehouse.
-    if matches!(request.command, Command::PutProduct(_) | Command::DeleteProduct(_)) {
+    if request.command.reaches_every_warehouse() {
         caller.check_every_warehouse()?;
     }
     caller.check_owner(&origin.owner_id)?;
@@ -44,7 +43,11 @@ pub async fn write<W: Write>(call: &Call, message: W) -> Result<Raw> {
     reply(call, &owner, answered.await?)
 }
 
-fn reply(call: &Call, owner: &OwnerId, Answered { answer, is_replay }: Answered) -> Result<Raw> {
+fn reply(
+    call: &Call,
+    owner: &OwnerId,
+    Answered { answer, is_replay, .. }: Answered,
+) -> Result<Raw> {
     if is_replay {
         call.app.context.metrics.replays.inc();
     }

@@ -46,8 +46,12 @@ pub struct Damage {
 impl Damage {
     /// The record, as in "item TEA".
     pub fn subject(&self) -> String {
-        let Key { kind, sku_id, id, .. } = &self.key;
-        let name = if matches!(kind, Kind::Item | Kind::Product) { sku_id.as_str() } else { id };
+        let Key { kind, warehouse_id, sku_id, id, .. } = &self.key;
+        let name = match kind {
+            Kind::Item | Kind::Product => sku_id.as_str(),
+            Kind::Warehouse => warehouse_id.as_str(),
+            _ => id,
+        };
         format!("{} {name}", kind.as_str())
     }
 }

@@ -20,6 +20,7 @@ const MIGRATIONS: &[(&str, &str)] = &[
     ("feed", include_str!("../../migrations/0003_feed.sql")),
     ("views", include_str!("../../migrations/0004_views.sql")),
     ("format", include_str!("../../migrations/0005_format.sql")),
+    ("floor", include_str!("../../migrations/0006_floor.sql")),
 ];
 
 fn migrator() -> Migrator {

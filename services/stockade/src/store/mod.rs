@@ -26,5 +26,8 @@ pub use self::{
     page::Page,
     pool::{Connection, Pool},
     pools::{PoolSizes, Store},
-    queries::{answers, audit, delivery, feed, health, ledger, lists, records, repairs, upkeep},
+    queries::{
+        answers, audit, batches, delivery, feed, health, ledger, lists, records, repairs, upkeep,
+        warehouses,
+    },
 };

@@ -36,6 +36,8 @@ fn code(reason: ErrorReason) -> Code {
         | R::ExceedsTransfer
         | R::TransferClosed
         | R::BatchExpiryConflict
+        | R::PickLost
+        | R::ConstraintNotMet
         | R::ProductUnavailable
         | R::VersionNotReached => Code::FailedPrecondition,
         R::VersionConflict | R::CountConflict => Code::Aborted,
@@ -49,6 +51,9 @@ fn code(reason: ErrorReason) -> Code {
         | R::ProductNotFound
         | R::LineNotFound
         | R::LockNotFound
+        | R::BatchNotFound
+        | R::LocationNotFound
+        | R::WarehouseNotFound
         | R::ServiceNotFound
         | R::TransferNotFound => Code::NotFound,
         R::Overloaded | R::PrimaryUnavailable | R::RedisUnavailable | R::ShuttingDown => {
@@ -196,6 +201,11 @@ impl From<&Refusal> for Failure {
             TransferExists,
             TransferClosed,
             BatchExpiryConflict,
+            BatchNotFound,
+            LocationNotFound,
+            WarehouseNotFound,
+            PickLost,
+            ConstraintNotMet,
             PermissionDenied
         );
         let (told, rest) = causes.split_at(fitting(causes, MESSAGE_BYTES, 2));

@@ -3,7 +3,7 @@
 use std::{collections::HashSet, fmt, hash::Hash, str::FromStr, time::Duration};
 
 use stockade_api::v1::ErrorReason;
-use stockade_core::{Quantity, Time, limits, rules::Portion};
+use stockade_core::{IdError, LocationId, Quantity, Time, limits, rules::Portion};
 
 use super::{Failure, Result};
 
@@ -71,6 +71,20 @@ impl Field {
     /// Free text that must say something.
     pub fn words(self, text: &str) -> Result<stockade_core::Text> {
         if text.trim().is_empty() { Err(self.invalid("is required")) } else { self.parse(text) }
+    }
+
+    /// An id that the API elsewhere lets be empty.
+    pub fn required<T: FromStr<Err: fmt::Display>>(self, text: &str) -> Result<T> {
+        self.unless_empty(text)?.ok_or_else(|| self.invalid("is required"))
+    }
+
+    /// The start of a location's id, which may so end with a space.
+    pub fn prefix(self, text: &str) -> Result<LocationId> {
+        self.parse::<LocationId>(text.trim_end_matches(' '))?;
+        if text.len() > limits::ID_BYTES {
+            return Err(self.invalid(IdError::TooLong(limits::ID_BYTES)));
+        }
+        Ok(LocationId::trusted(text))
     }
 
     pub fn positive(self, text: &str) -> Result<Quantity> {

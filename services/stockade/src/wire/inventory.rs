@@ -78,7 +78,11 @@ fn authorize(request: &pb::AuthorizeReservationRequest) -> Result<Authorize> {
     })
 }
 
-write_call!(CommitReservationRequest [] => commit, |reply| CommitReservationResponse { reservation: reservation(reply) });
+write_call!(CommitReservationRequest [] => commit, |reply| CommitReservationResponse {
+    reservation: reservation(reply),
+    affected_reservation_ids: affected(reply),
+    affected_reservation_count: count(reply.affected.len()),
+});
 
 fn commit(request: &pb::CommitReservationRequest) -> Result<Commit> {
     let line = |at: Field, line: &pb::CommitLine| {
@@ -104,8 +108,11 @@ write_call!(ReleaseReservationRequest [] => release, |reply| ReleaseReservationR
 
 fn release(request: &pb::ReleaseReservationRequest) -> Result<Release> {
     let line = |at: Field, line: &pb::ReleaseLine| {
-        let line_id = at.dot("line_id").parse(&line.line_id)?;
-        Ok(ReleaseLine { line_id, quantity: at.dot("quantity").positive(&line.quantity)? })
+        Ok(ReleaseLine {
+            line_id: at.dot("line_id").parse(&line.line_id)?,
+            quantity: at.dot("quantity").positive(&line.quantity)?,
+            scope: scope(at, line.location_id.as_ref(), line.batch_no.as_ref())?,
+        })
     };
     Ok(Release {
         target: target(&request.reservation_id, request.expected_version)?,

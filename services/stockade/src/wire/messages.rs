@@ -4,8 +4,8 @@ use prost_types::Timestamp;
 use stockade_api::v1 as pb;
 use stockade_core::{
     Allocation, Change, ChangeKind, Counts, Freed, Item, Key, Label, Lock, LockKind, OwnerId,
-    Position, Product, Reply, RequestId, Reservation, ReservationState, SkuId, Time, Transfer,
-    WarehouseId, limits::LISTED,
+    Point, Position, Product, Quantity, Reply, RequestId, Reservation, ReservationState, SkuId,
+    Time, Transfer, Warehouse, WarehouseFields, WarehouseId, ZoneUse, limits::LISTED,
 };
 
 use crate::telemetry::trace_id;
@@ -18,6 +18,10 @@ pub fn count(count: usize) -> u32 {
     count.try_into().unwrap_or(u32::MAX)
 }
 
+fn unless_zero(quantity: Quantity) -> Option<String> {
+    quantity.is_positive().then(|| quantity.into())
+}
+
 pub fn item_ref(Key { owner_id, warehouse_id, sku_id, .. }: &Key) -> pb::ItemRef {
     pb::ItemRef {
         owner_id: owner_id.into(),
@@ -27,11 +31,12 @@ pub fn item_ref(Key { owner_id, warehouse_id, sku_id, .. }: &Key) -> pb::ItemRef
 }
 
 /// The reverse of [`item_ref`], for ids that have been checked. The API names a product as an item
-/// without a warehouse.
+/// without a warehouse, and a warehouse as one without a SKU.
 pub fn referenced_key(owner: &str, warehouse: &str, sku: &str) -> Key {
     let (owner, sku) = (OwnerId::trusted(owner), SkuId::trusted(sku));
     match warehouse {
         "" => Key::product(&owner, &sku),
+        _ if sku.is_empty() => Key::warehouse(&owner, &WarehouseId::trusted(warehouse)),
         _ => Key::item(&owner, &WarehouseId::trusted(warehouse), &sku),
     }
 }
@@ -51,7 +56,7 @@ pub fn stock(key: &Key, item: &Item) -> pb::Stock {
         buffered: totals.buffered().into(),
         in_transit: totals.in_transit.into(),
         safety_stock: totals.safety_stock.into(),
-        displaced: totals.displaced.is_positive().then(|| totals.displaced.into()),
+        displaced: unless_zero(totals.displaced),
         positions: Vec::new(),
         last_request_id: (&item.last_request_id).into(),
         last_event_id: item.last_event_id.into(),
@@ -60,8 +65,10 @@ pub fn stock(key: &Key, item: &Item) -> pb::Stock {
     }
 }
 
-pub fn position(Position { place, counts, expire_time, receive_time }: &Position) -> pb::Position {
-    let pb::PositionQuantities { on_hand, available, reserved, locked } = quantities(*counts);
+pub fn position(position: &Position) -> pb::Position {
+    let Position { place, expire_time, receive_time, .. } = position;
+    let pb::PositionQuantities { on_hand, available, reserved, locked } =
+        quantities(position.shown());
     pb::Position {
         location_id: (&place.location_id).into(),
         batch_no: (&place.batch_no).into(),
@@ -71,6 +78,8 @@ pub fn position(Position { place, counts, expire_time, receive_time }: &Position
         locked,
         expire_time: expire_time.map(timestamp),
         receive_time: Some(timestamp(*receive_time)),
+        not_for_sale: unless_zero(position.not_for_sale()),
+        picked: unless_zero(position.picked.min(position.counts.reserved)),
     }
 }
 
@@ -83,12 +92,13 @@ pub fn quantities(counts: Counts) -> pb::PositionQuantities {
     }
 }
 
-fn allocation(Allocation { place, quantity, expire_time }: &Allocation) -> pb::Allocation {
+fn allocation(Allocation { place, quantity, expire_time, picked }: &Allocation) -> pb::Allocation {
     pb::Allocation {
         location_id: (&place.location_id).into(),
         batch_no: (&place.batch_no).into(),
         quantity: (*quantity).into(),
         expire_time: expire_time.map(timestamp),
+        picked: *picked,
     }
 }
 
@@ -107,6 +117,7 @@ pub fn reservation(key: &Key, reservation: &Reservation) -> pb::Reservation {
         committed: line.committed().into(),
         released: line.released.into(),
         short: line.short.into(),
+        pick_lost: unless_zero(line.pick_lost),
         allocations: line.allocations.iter().map(allocation).collect(),
         committed_from: line.committed_from.iter().map(allocation).collect(),
     });
@@ -134,7 +145,7 @@ pub(super) fn affected(reply: &Reply) -> Vec<String> {
 pub fn lock(key: &Key, item: &Item, lock: &Lock) -> pb::Lock {
     let positions = lock.holdings.iter().cloned().map(|(place, quantity)| {
         let expire_time = item.position(&place).and_then(|position| position.expire_time);
-        allocation(&Allocation { place, quantity, expire_time })
+        allocation(&Allocation { place, quantity, expire_time, picked: false })
     });
     pb::Lock {
         lock_id: (&lock.lock_id).into(),
@@ -143,7 +154,7 @@ pub fn lock(key: &Key, item: &Item, lock: &Lock) -> pb::Lock {
         sku_id: (&key.sku_id).into(),
         reason: (&lock.reason).into(),
         quantity: lock.quantity().into(),
-        all: matches!(lock.kind, LockKind::Standing | LockKind::Expiry),
+        all: lock.stands() || lock.kind == LockKind::Expiry,
         location_id: lock.scope.location_id.as_ref().map(Into::into),
         batch_no: lock.scope.batch_no.as_ref().map(Into::into),
         positions: positions.collect(),
@@ -160,6 +171,7 @@ pub fn transfer(key: &Key, transfer: &Transfer) -> pb::Transfer {
         in_transit: line.in_transit().into(),
         received: line.received.into(),
         written_off: line.written_off.into(),
+        returned: line.returned.into(),
     });
     pb::Transfer {
         transfer_id: key.id.as_str().into(),
@@ -202,15 +214,46 @@ pub fn product(key: &Key, product: &Product) -> pb::Product {
     }
 }
 
-pub fn change(
-    Change { key, event_id, create_time, detail }: &Change,
-    request_id: &RequestId,
-    biz_no: &Label,
-) -> pb::Change {
-    macro_rules! same_name {
-        ($($name:ident),*) => { match detail.kind { $(ChangeKind::$name => pb::ChangeKind::$name),* } };
+/// A degree, in the units of a [`Point`].
+pub(super) const DEGREE: f64 = 1e9;
+
+#[expect(clippy::cast_precision_loss, reason = "180 degrees are exact in a double")]
+pub fn warehouse(key: &Key, warehouse: &Warehouse) -> pb::Warehouse {
+    let WarehouseFields { name, layout, priority, point, paused } = &warehouse.fields;
+    let zones = layout.zones().iter().map(|zone| pb::Zone {
+        zone_id: (&zone.zone_id).into(),
+        location_prefixes: zone.location_prefixes.iter().map(Into::into).collect(),
+        r#use: match zone.zone_use {
+            ZoneUse::Pick => pb::ZoneUse::Pick,
+            ZoneUse::Reserve => pb::ZoneUse::Reserve,
+            ZoneUse::NotForSale => pb::ZoneUse::NotForSale,
+        }
+        .into(),
+        sequence: zone.sequence,
+    });
+    let has_record = warehouse.version > 0;
+    pb::Warehouse {
+        owner_id: (&key.owner_id).into(),
+        warehouse_id: (&key.warehouse_id).into(),
+        name: name.into(),
+        zones: zones.collect(),
+        priority: *priority,
+        point: point.map(|Point { latitude, longitude }| pb::Point {
+            latitude: latitude as f64 / DEGREE,
+            longitude: longitude as f64 / DEGREE,
+        }),
+        paused: *paused,
+        version: warehouse.version,
+        last_event_id: if has_record { warehouse.last_event_id.into() } else { String::new() },
+        update_time: has_record.then(|| timestamp(warehouse.update_time)),
     }
-    let kind = same_name!(
+}
+
+pub fn change_kind(kind: ChangeKind) -> pb::ChangeKind {
+    macro_rules! same_name {
+        ($($name:ident),*) => { match kind { $(ChangeKind::$name => pb::ChangeKind::$name),* } };
+    }
+    same_name!(
         Receive,
         Reserve,
         Commit,
@@ -229,8 +272,20 @@ pub fn change(
         ReceiveTransfer,
         SetSafetyStock,
         ExpireBatch,
-        Evict
-    );
+        Evict,
+        Rezone,
+        UpdateBatch,
+        RecallBatch,
+        LiftRecall,
+        CancelTransfer
+    )
+}
+
+pub fn change(
+    Change { key, event_id, create_time, detail }: &Change,
+    request_id: &RequestId,
+    biz_no: &Label,
+) -> pb::Change {
     let movements = detail.movements.iter().take(LISTED).map(|movement| pb::Movement {
         location_id: (&movement.place.location_id).into(),
         batch_no: (&movement.place.batch_no).into(),
@@ -244,7 +299,8 @@ pub fn change(
         warehouse_id: (&key.warehouse_id).into(),
         sku_id: (&key.sku_id).into(),
         version: event_id.version(),
-        kind: kind.into(),
+        kind: change_kind(detail.kind).into(),
+        transfer_id: (&detail.transfer_id).into(),
         request_id: request_id.into(),
         biz_no: biz_no.into(),
         biz_type: (&detail.biz_type).into(),

@@ -1,10 +1,12 @@
 //! Core types to and from protobuf. Everything that callers send is checked here.
 
 mod answer;
+mod batches;
 mod catalog;
 mod failure;
 mod field;
 mod inventory;
+mod layout;
 pub mod messages;
 pub mod paging;
 mod request;

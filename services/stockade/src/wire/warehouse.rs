@@ -1,12 +1,12 @@
-//! The writes of `WarehouseService`, as commands.
+//! The writes of `WarehouseService` that move goods, as commands.
 
 use stockade_api::v1 as pb;
 use stockade_core::{
     Quantity, Reply, WarehouseId,
     rules::{
-        Adjust, AdjustLine, At, Claim, Count, CountLine, DispatchLine, DispatchTransfer, LockStock,
-        Move, MoveLine, Portion, Receive, ReceiveLine, ReceiveTransfer, ReceiveTransferLine,
-        SetSafetyStock, Unlock,
+        Adjust, AdjustLine, At, CancelTransfer, Claim, Count, CountLine, DispatchLine,
+        DispatchTransfer, Goods, LockStock, Move, MoveLine, Portion, Receive, ReceiveLine,
+        ReceiveTransfer, ReceiveTransferLine, SetSafetyStock, Unlock,
     },
 };
 
@@ -92,13 +92,17 @@ fn count_stock(request: &pb::CountStockRequest) -> Result<Count> {
     let warehouse_id = warehouse(&request.warehouse_id)?;
     let lines = field("lines").some(&request.lines, |at, line| {
         let expected = at.dot("expected_on_hand").unless_empty(&line.expected_on_hand)?;
-        if expected.is_none() && !request.force {
-            return Err(at.dot("expected_on_hand").invalid("is required unless force is set"));
+        let count_time = at.dot("count_time").time(line.count_time)?;
+        if expected.is_none() && count_time.is_none() && !request.force {
+            return Err(at
+                .dot("expected_on_hand")
+                .invalid("is required unless count_time or force is set"));
         }
         Ok(CountLine {
             at: position!(at, line),
             counted: at.dot("counted_quantity").parse(&line.counted_quantity)?,
             expected_on_hand: expected.filter(|_| !request.force),
+            count_time: count_time.filter(|_| !request.force),
             expire_time: at.dot("expire_time").time(line.expire_time)?,
         })
     })?;
@@ -128,11 +132,20 @@ fn move_stock(request: &pb::MoveStockRequest) -> Result<Move> {
         if line.to_location_id == line.location_id {
             return Err(at.dot("to_location_id").invalid("is the same as location_id"));
         }
+        let quantity = || at.dot("quantity").positive(&line.quantity);
+        let goods = match claim {
+            claim if !line.with_claims => Goods::Part(quantity()?, claim),
+            Claim::Free => Goods::Position((!line.quantity.is_empty()).then(quantity).transpose()?),
+            _ => {
+                return Err(at
+                    .dot("with_claims")
+                    .invalid("must be left out with reservation_id or lock_id"));
+            }
+        };
         Ok(MoveLine {
             at: position!(at, line),
             to_location_id: at.dot("to_location_id").parse(&line.to_location_id)?,
-            quantity: at.dot("quantity").positive(&line.quantity)?,
-            claim,
+            goods,
         })
     };
     Ok(Move {
@@ -141,7 +154,11 @@ fn move_stock(request: &pb::MoveStockRequest) -> Result<Move> {
     })
 }
 
-evicting_call!(LockStockRequest => lock, LockStockResponse);
+write_call!(LockStockRequest [warehouse_id] => lock, |reply| LockStockResponse {
+    affected_reservation_ids: affected(reply),
+    affected_reservation_count: count(reply.affected.len()),
+    quantity: reply.locked.iter().map(|locked| locked.quantity).sum::<Quantity>().into(),
+});
 
 fn lock(request: &pb::LockStockRequest) -> Result<LockStock> {
     Ok(LockStock {
@@ -151,6 +168,7 @@ fn lock(request: &pb::LockStockRequest) -> Result<LockStock> {
         sku_id: field("sku_id").parse(&request.sku_id)?,
         scope: scope(field(""), request.location_id.as_ref(), request.batch_no.as_ref())?,
         quantity: quantity_or_all(&request.quantity, request.all)?,
+        free_only: request.free_only,
     })
 }
 
@@ -162,6 +180,7 @@ fn unlock(request: &pb::UnlockStockRequest) -> Result<Unlock> {
         lock_id: field("lock_id").parse(&request.lock_id)?,
         sku_id: field("sku_id").optional(request.sku_id.as_ref())?,
         quantity: quantity_or_all(&request.quantity, request.all)?,
+        scope: scope(field(""), request.location_id.as_ref(), request.batch_no.as_ref())?,
         write_off: request.write_off,
     })
 }
@@ -183,6 +202,7 @@ fn dispatch(request: &pb::DispatchTransferRequest) -> Result<DispatchTransfer> {
             Ok(DispatchLine {
                 at: position!(at, line),
                 quantity: at.dot("quantity").positive(&line.quantity)?,
+                lock_id: at.dot("lock_id").optional(line.lock_id.as_ref())?,
             })
         })?,
     })
@@ -206,6 +226,16 @@ fn receive_transfer(request: &pb::ReceiveTransferRequest) -> Result<ReceiveTrans
             })
         })?,
         close: request.close,
+    })
+}
+
+write_call!(CancelTransferRequest [warehouse_id] => cancel_transfer, |reply| CancelTransferResponse { transfer: transfer(reply) });
+
+fn cancel_transfer(request: &pb::CancelTransferRequest) -> Result<CancelTransfer> {
+    Ok(CancelTransfer {
+        warehouse_id: field("warehouse_id").unless_empty(&request.warehouse_id)?,
+        transfer_id: field("transfer_id").parse(&request.transfer_id)?,
+        location_id: field("location_id").optional(request.location_id.as_ref())?,
     })
 }
 

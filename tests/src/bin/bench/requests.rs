@@ -6,6 +6,7 @@ use stockade_tests::harness::{OWNER, WAREHOUSE};
 use crate::{link::Call, load::Turn};
 
 pub const PLENTY: u64 = 1_000_000_000;
+pub const BATCH: &str = "L-2041";
 pub const OTHER_WAREHOUSE: &str = "west";
 
 /// `call!(Service.Method, Request { field: value })` encodes a request of the benchmark's owner.
@@ -139,6 +140,34 @@ pub fn dispatch(turn: Turn, sku_id: String) -> Call {
             transfer_id: prepared_id(turn.index),
             to_warehouse_id: OTHER_WAREHOUSE.into(),
             lines: vec![v1::DispatchLine { sku_id, location_id, quantity, ..Default::default() }],
+        }
+    )
+}
+
+/// Receives 10 of [`BATCH`].
+pub fn receive_batch(turn: Turn, sku_id: String) -> Call {
+    let (location_id, batch_no, quantity) = (location(0), BATCH.into(), "10".into());
+    let line = v1::ReceiveLine { sku_id, location_id, batch_no, quantity, ..Default::default() };
+    call!(
+        WarehouseService.ReceiveStock,
+        ReceiveStockRequest {
+            request_id: turn.id(),
+            warehouse_id: WAREHOUSE.into(),
+            lines: vec![line]
+        }
+    )
+}
+
+/// Recalls [`BATCH`] under [`prepared_id`].
+pub fn recall(turn: Turn, sku_id: String) -> Call {
+    call!(
+        WarehouseService.RecallBatch,
+        RecallBatchRequest {
+            request_id: turn.id(),
+            lock_id: prepared_id(turn.index),
+            sku_id,
+            batch_no: BATCH.into(),
+            reason: "listeria".into()
         }
     )
 }

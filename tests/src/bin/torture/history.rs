@@ -106,7 +106,9 @@ pub enum Term {
     InTransit(Quantity),
     /// All of this much is reserved.
     Reserves(Quantity),
-    Locks(Quantity),
+    Locks(Shelf, Quantity),
+    /// Everything on this shelf goes to the next.
+    MovesAll(Shelf),
     WritesOffLocked,
     Counts {
         shelf: Shelf,

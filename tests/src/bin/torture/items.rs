@@ -7,8 +7,12 @@ use stockade_api::v1::{ExplainStockRequest, GetStockRequest};
 use stockade_tests::harness::get_stock;
 
 pub const WAREHOUSES: [&str; 2] = ["east", "west"];
-pub const LOCATIONS: [&str; 3] = ["A", "B", "C"];
-const BATCHES: [&str; 2] = ["", "lot"];
+pub const LOCATIONS: [&str; 4] = ["A", "B", "C", DOCK];
+/// The one location that is not for sale.
+pub const DOCK: &str = "D";
+/// The batch that gets recalled.
+pub const LOT: &str = "lot";
+const BATCHES: [&str; 2] = ["", LOT];
 pub const SHELVES: usize = LOCATIONS.len() * BATCHES.len();
 
 const SKUS: usize = 24;
@@ -74,6 +78,11 @@ impl Item {
 
     pub fn is_busy(self) -> bool {
         self.sku_number() < BUSY_SKUS
+    }
+
+    /// Its product may be sold in whole units.
+    pub fn has_product(self) -> bool {
+        self.sku_number() >= SKUS - PRODUCTS
     }
 
     /// It also gets batches that expire within seconds.

@@ -96,6 +96,9 @@ fn main() -> Result<ExitCode> {
 
 async fn torture(options: &Options, run: &Run) -> Result<bool> {
     let mut rng = Rng::with_seed(options.seed);
+    for warehouse in WAREHOUSES {
+        run.cluster.nodes[0].replica.send(clients::layout(warehouse, &mut rng)).await?;
+    }
     let faults = Faults::new(run, if options.quick { PATIENCE } else { Duration::from_secs(5) });
     let watchers = [None, Some(WAREHOUSES[1])].map(|warehouse| Watcher::new(run, warehouse));
     let watching = join_all(watchers.iter().map(|watcher| watcher.watch(rng.fork())));
@@ -115,6 +118,7 @@ async fn torture(options: &Options, run: &Run) -> Result<bool> {
         storm(options, run, &faults, &mut rng, &bar).await;
         bar.set_message("letting everything settle");
         converges(run, async || settle::deadlines_pass(client).await).await;
+        converges(run, async || settle::layouts_are_followed(run).await).await;
         watchers_reach(now()).await;
     };
     tokio::select! {
@@ -152,7 +156,10 @@ async fn storm(
     bar: &ProgressBar,
 ) {
     let Options { writers, readers, .. } = *options;
-    let mut clients = vec![clients::list_locks(run, rng.fork()).boxed_local()];
+    let mut clients = vec![
+        clients::list_locks(run, rng.fork()).boxed_local(),
+        clients::change_layouts(run, rng.fork()).boxed_local(),
+    ];
     clients.extend((0..writers).map(|n| Writer::new(run, n).write(rng.fork()).boxed_local()));
     clients.extend((0..readers).map(|n| clients::read(run, n, rng.fork()).boxed_local()));
 

@@ -43,6 +43,15 @@ pub async fn deadlines_pass(client: &Client) -> Result<()> {
     Ok(())
 }
 
+/// Every position has the use that its warehouse's last layout gives it.
+pub async fn layouts_are_followed(run: &Run) -> Result<()> {
+    let lagging = "SELECT count(*) FROM stockade.positions p JOIN stockade.zones z USING (owner_id, warehouse_id)
+                   WHERE p.location_id = z.location_prefix AND p.zone_use <> z.zone_use";
+    let lagging = run.cluster.database.primary().number(lagging).await;
+    ensure!(lagging == 0, "{lagging} positions do not follow their layout");
+    Ok(())
+}
+
 async fn open_reservations(client: &Client) -> Result<Vec<v1::Reservation>> {
     let state = Some(ReservationState::Active.into());
     let mut request = v1::ListReservationsRequest {

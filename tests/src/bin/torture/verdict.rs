@@ -17,6 +17,7 @@ pub enum Promise {
     LedgerAddsUp,
     DoesWhatWasAsked,
     NoOversell,
+    NotForSale,
     TrueRefusals,
     RealTimeOrder,
     TrueDates,
@@ -28,7 +29,7 @@ pub enum Promise {
 }
 
 impl Promise {
-    pub const ALL: [(Self, &str); 16] = [
+    pub const ALL: [(Self, &str); 17] = [
         (Self::ExactlyOnce, "Every acknowledged write is in the ledger exactly once"),
         (Self::RefusalsChangeNothing, "No refused write is in the ledger"),
         (Self::SameAnswer, "Every retry got the same answer"),
@@ -37,6 +38,10 @@ impl Promise {
         (Self::LedgerAddsUp, "Each change starts where the last ended, and adds up"),
         (Self::DoesWhatWasAsked, "Each change is what its request asked for"),
         (Self::NoOversell, "No item was oversold"),
+        (
+            Self::NotForSale,
+            "Nothing on the dock or under a recall was on sale, or given to an order",
+        ),
         (Self::TrueRefusals, "No refusal for lack of stock was false"),
         (Self::RealTimeOrder, "Versions agree with real-time order"),
         (Self::TrueDates, "Each change is dated when it was made"),

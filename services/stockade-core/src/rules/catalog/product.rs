@@ -52,9 +52,7 @@ fn replace(
     let product = Product {
         fields,
         version: version + 1,
-        last_event_id: EventId(
-            uuid::Builder::from_custom_bytes(tx.moment.entropy.to_be_bytes()).into_uuid(),
-        ),
+        last_event_id: EventId::random(tx.moment.entropy),
         last_request_id: tx.origin.request_id.clone(),
         update_time: tx.moment.now,
     };

@@ -1,11 +1,17 @@
 //! `CountStock`: sets `on_hand` to what a counter found.
 
+use std::time::Duration;
+
 use super::arrival::Arrival;
 use crate::{
     ChangeKind, Item, LockKind, Place, Quantity, Reason, Refusal, Time, WarehouseId,
+    refusal::refuse,
     rules::{At, Rule},
     tx::{Stop, Tx},
 };
+
+/// How far a counter's clock may be ahead. One that is further would hide the moves in between.
+const CLOCK_SKEW: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug)]
 pub struct Count {
@@ -18,8 +24,9 @@ pub struct Count {
 pub struct CountLine {
     pub at: At,
     pub counted: Quantity,
-    /// Absent when the count is forced.
     pub expected_on_hand: Option<Quantity>,
+    /// When the counter looked. A forced count has neither this nor an expectation.
+    pub count_time: Option<Time>,
     pub expire_time: Option<Time>,
 }
 
@@ -28,16 +35,26 @@ impl Rule for Count {
 
     fn run(&self, tx: &mut Tx) -> Result<(), Stop> {
         tx.require_arrivals(&self.warehouse_id, self.lines.iter().map(|line| &line.at))?;
-        let mut causes = Vec::new();
+        tx.require_units(self.lines.iter().map(|line| (&line.at.sku_id, line.counted)))?;
+        let (mut causes, nothing) = (Vec::new(), Item::default());
         for (number, line) in (1..).zip(&self.lines) {
             let At { sku_id, place } = &line.at;
-            let item = tx.get::<Item>(&tx.item_key(&self.warehouse_id, sku_id))?;
-            let on_hand = item.map_or(Quantity::ZERO, |item| item.counts_at(place).on_hand);
-            if let Some(expected) = line.expected_on_hand.filter(|expected| *expected != on_hand) {
-                causes.push(format!(
-                    "line {number}: SKU {sku_id} at {place} has {on_hand} on hand, not the expected {expected}; count it again"
-                ));
+            if let Some(time) = line.count_time.filter(|time| *time > tx.moment.now + CLOCK_SKEW) {
+                refuse!(
+                    InvalidField("lines.count_time"),
+                    "line {number}: count_time {time} is in the future"
+                );
             }
+            let item = tx.get::<Item>(&tx.item_key(&self.warehouse_id, sku_id))?;
+            tx.check_units_of(
+                sku_id,
+                line.counted,
+                item.unwrap_or(&nothing).counts_at(place).on_hand,
+            )?;
+            let conflict = line.conflict(item);
+            causes.extend(conflict.map(|how| {
+                format!("line {number}: SKU {sku_id} at {place} {how}; count it again")
+            }));
         }
         if !causes.is_empty() {
             return Err(
@@ -52,7 +69,8 @@ impl Rule for Count {
             tx.batch_expiry(&key, &place.batch_no, expire_time)?;
             let item = tx.edit::<Item>(&key)?;
             let lifted = lift_short_picks(item, place);
-            let gain = counted - item.counts_at(place).on_hand;
+            let on_hand = item.counts_at(place).on_hand;
+            let gain = counted - on_hand;
             item.lose(place, (-gain).max(Quantity::ZERO));
             // What turns out to be there after all has left a lock, so a recall takes it.
             item.capture(
@@ -61,10 +79,25 @@ impl Rule for Count {
                 |_| true,
             );
             if gain.is_positive() {
-                tx.arrive(&key, &Arrival { place, quantity: gain, expire_time, lock_id: None })?;
+                let (was_there, arrival) =
+                    (on_hand.is_positive(), Arrival::new(place, gain, tx.moment.now));
+                tx.arrive(&key, Arrival { expire_time, was_there, ..arrival })?;
             }
         }
         Ok(())
+    }
+}
+
+impl CountLine {
+    /// How the position differs from the one that the counter saw, if it does.
+    fn conflict(&self, item: Option<&Item>) -> Option<String> {
+        let on_hand = item.map_or(Quantity::ZERO, |item| item.counts_at(&self.at.place).on_hand);
+        if let Some(expected) = self.expected_on_hand.filter(|expected| *expected != on_hand) {
+            return Some(format!("has {on_hand} on hand, not the expected {expected}"));
+        }
+        let (looked, (moved, is_known)) = (self.count_time?, item?.last_move(&self.at.place));
+        let verb = if is_known { "moved at" } else { "may have moved as late as" };
+        (moved > looked).then(|| format!("{verb} {moved}, after it was counted"))
     }
 }
 

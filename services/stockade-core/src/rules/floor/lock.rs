@@ -1,11 +1,10 @@
 //! `LockStock`: keeps stock from sale.
 
 use crate::{
-    ChangeKind, Counts, Item, Key, Lock, LockId, LockKind, Need, Quantity, Scope, SkuId, Text,
+    ChangeKind, Item, Key, Lock, LockId, LockKind, Locked, Need, Quantity, Scope, SkuId, Text,
     WarehouseId,
-    allocation::total,
     refusal::refuse,
-    rules::{Portion, Rule, line_number},
+    rules::{Portion, Rule, line_number, shortage::Wanted},
     tx::{Stop, Tx},
 };
 
@@ -17,6 +16,7 @@ pub struct LockStock {
     pub sku_id: SkuId,
     pub scope: Scope,
     pub quantity: Portion<Quantity>,
+    pub free_only: bool,
 }
 
 impl Rule for LockStock {
@@ -33,34 +33,32 @@ impl Rule for LockStock {
         tx.apply_losses(&key)?;
 
         let (kind, wanted) = match self.quantity {
-            Portion::All => (LockKind::Standing, Quantity::MAX),
-            Portion::Part(quantity) => (LockKind::Quantity, quantity),
+            Portion::All => (LockKind::Standing, None),
+            Portion::Part(quantity) => (LockKind::Quantity, Some(quantity)),
         };
-        let Self { lock_id, reason, scope, .. } = self.clone();
-        let lock =
-            Lock { lock_id, kind, reason, scope, holdings: Vec::new(), create_time: tx.moment.now };
-        let item = tx.edit::<Item>(&key)?;
+        let Self { warehouse_id, lock_id, reason, scope, free_only, .. } = self.clone();
+        let lock = Lock {
+            lock_id,
+            kind,
+            reason,
+            scope: scope.clone(),
+            holdings: Vec::new(),
+            create_time: tx.moment.now,
+            free_only: free_only && kind == LockKind::Standing,
+        };
+        let mut item = tx.get::<Item>(&key)?.cloned().unwrap_or_default();
         let index = item.add_lock(lock);
-        let mut locked = Quantity::ZERO;
-        // Free stock first, so that as few reservations as possible are disturbed.
-        for offer in [Counts::free, Counts::unlocked] {
-            let mut chosen = item.choose(wanted - locked, |position| {
-                if self.scope.matches(&position.place) {
-                    offer(position.counts)
-                } else {
-                    Quantity::ZERO
-                }
-            });
-            chosen.sort_unstable();
-            locked += total(&chosen);
-            for (place, quantity) in chosen {
-                item.lock_more(index, &place, quantity);
-            }
+        let quantity = item.fill_lock(index, wanted.unwrap_or(Quantity::MAX), free_only);
+        if let Some(wanted) = wanted {
+            tx.check_units(&self.sku_id, wanted)?;
+            let (line_id, constraints) = (line_number(0), &scope.into());
+            tx.check_covered(
+                Wanted { line_id, item: &key, constraints, quantity: wanted },
+                quantity,
+            )?;
         }
-        if kind == LockKind::Standing {
-            Ok(())
-        } else {
-            tx.check_covered(line_number(0), &key, wanted, locked)
-        }
+        tx.put(key, item);
+        tx.reply.locked.push(Locked { warehouse_id, quantity, in_transit: Quantity::ZERO });
+        Ok(())
     }
 }

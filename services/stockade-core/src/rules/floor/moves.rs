@@ -1,12 +1,12 @@
-//! `MoveStock`: moves free stock, or claimed stock with its claim.
+//! `MoveStock`: moves free stock, or claimed stock with its claim. For a reservation, that is the pick.
 
 use std::collections::BTreeSet;
 
 use crate::{
-    ChangeKind, Item, Key, LineId, LocationId, LockId, Need, Place, Quantity, Reservation,
-    ReservationId, WarehouseId,
+    ChangeKind, Item, Key, LineId, LocationId, LockId, Need, Place, Position, Quantity,
+    Reservation, ReservationId, Scope, WarehouseId,
     refusal::refuse,
-    rules::{At, Rule, line_number, orders::target::line_index},
+    rules::{At, Rule, orders::target::line_index, picking::Picker},
     tx::{INCONSISTENT, Stop, Tx},
 };
 
@@ -20,8 +20,14 @@ pub struct Move {
 pub struct MoveLine {
     pub at: At,
     pub to_location_id: LocationId,
-    pub quantity: Quantity,
-    pub claim: Claim,
+    pub goods: Goods,
+}
+
+#[derive(Clone, Debug)]
+pub enum Goods {
+    Part(Quantity, Claim),
+    /// The whole position with every claim on it, provided that it has this much if that is stated.
+    Position(Option<Quantity>),
 }
 
 /// Whose stock is moved.
@@ -42,11 +48,15 @@ impl Rule for Move {
             .iter()
             .map(|line| Key::item(owner, &self.warehouse_id, &line.at.sku_id))
             .collect();
-        let reservations = self.lines.iter().filter_map(|line| match &line.claim {
-            Claim::Reservation(id, _) => Some(Key::reservation(owner, id)),
+        let reservations = self.lines.iter().filter_map(|line| match &line.goods {
+            Goods::Part(_, Claim::Reservation(id, _)) => Some(Key::reservation(owner, id)),
             _ => None,
         });
         tx.require(items.iter().cloned().chain(reservations.clone()).map(Need::Record))?;
+        tx.require_units(self.lines.iter().filter_map(|line| match line.goods {
+            Goods::Part(quantity, _) => Some((&line.at.sku_id, quantity)),
+            Goods::Position(_) => None,
+        }))?;
         // Before any edit, since the refusal for a passed deadline keeps the edits so far.
         for key in reservations {
             tx.check_active(&key)?;
@@ -54,6 +64,11 @@ impl Rule for Move {
         for key in items.iter().collect::<BTreeSet<_>>() {
             tx.apply_losses(key)?;
         }
+        let mut contested = Vec::new();
+        for (line, key) in self.lines.iter().zip(&items) {
+            contested.extend(line.concerns_holders(tx, key)?.then_some((key, &line.at.place)));
+        }
+        tx.require_holders(&contested)?;
         for (index, (line, key)) in self.lines.iter().zip(&items).enumerate() {
             line.run(tx, index, key)?;
         }
@@ -62,91 +77,236 @@ impl Rule for Move {
 }
 
 impl MoveLine {
-    fn run(&self, tx: &mut Tx, index: usize, key: &Key) -> Result<(), Stop> {
-        let (from, quantity) = (&self.at.place, self.quantity);
-        let to = &Place::new(self.to_location_id.clone(), from.batch_no.clone());
-        if let Claim::Reservation(id, _) = &self.claim {
-            tx.evict_unbacked(key, &Key::reservation(&key.owner_id, id))?;
-        }
-        let item = tx.edit::<Item>(key)?;
-        let source = item.at(from).clone();
-        item.at(from).counts.on_hand -= quantity;
-        item.put(to, quantity, source.expire_time, source.receive_time);
+    /// Whether it is likely to move other reservations' claims.
+    fn concerns_holders(&self, tx: &Tx, key: &Key) -> Result<bool, Stop> {
+        let position = tx.get::<Item>(key)?.and_then(|item| item.position(&self.at.place));
+        let Some(position) = position.filter(|found| found.counts.reserved.is_positive()) else {
+            return Ok(false);
+        };
+        Ok(match &self.goods {
+            Goods::Position(_) => true,
+            Goods::Part(quantity, Claim::Reservation(id, _)) => {
+                let holder = tx
+                    .get::<Reservation>(&Key::reservation(&key.owner_id, id))?
+                    .ok_or(INCONSISTENT)?;
+                let (lines, here) = (
+                    holder.lines.iter().filter(|line| line.sku_id == key.sku_id),
+                    Scope::from(&position.place),
+                );
+                lines.map(|line| line.held_in(&here)).sum::<Quantity>() + position.for_sale()
+                    < *quantity
+            }
+            Goods::Part(..) => false,
+        })
+    }
 
-        match &self.claim {
-            Claim::Free => {
-                tx.check_covered(line_number(index), key, quantity, source.counts.free())?;
+    fn run(&self, tx: &mut Tx, index: usize, key: &Key) -> Result<(), Stop> {
+        let zone_use = tx.admit(key, &self.to_location_id, false)?;
+        let source = tx.edit::<Item>(key)?.at(&self.at.place).clone();
+        let (from, place) = (
+            &self.at.place,
+            Place::new(self.to_location_id.clone(), source.place.batch_no.clone()),
+        );
+        let way = Way {
+            key,
+            from,
+            to: &Position { place, zone_use, move_time: Some(tx.moment.now), ..source },
+        };
+        let unlocked = match &self.goods {
+            Goods::Part(quantity, Claim::Free) => {
+                tx.check_units(&key.sku_id, *quantity)?;
+                tx.check_covered_at(index, (key, from), *quantity, source.counts.free())?;
+                let item = tx.edit::<Item>(key)?;
+                item.at(from).remove_free(*quantity);
+                item.put(*quantity, way.to);
+                *quantity
             }
-            Claim::Reservation(id, line_id) => {
-                self.move_allocations(
-                    tx,
-                    key,
-                    &Key::reservation(&key.owner_id, id),
-                    line_id.as_ref(),
-                    to,
-                )?;
+            Goods::Part(quantity, Claim::Reservation(id, line_id)) => {
+                way.pick(tx, &Key::reservation(&key.owner_id, id), line_id.as_ref(), *quantity)?;
+                *quantity
             }
-            Claim::Lock(id) => {
-                let Some(lock) = item.lock_index(id) else {
-                    refuse!(LockNotFound, "there is no lock {id} on SKU {}", key.sku_id);
-                };
-                let held = item.locks[lock].held_at(from);
-                if quantity > held {
-                    refuse!(ExceedsLock, "lock {id} holds {held} at {from}, not {quantity}");
-                }
-                item.lock_more(lock, from, -quantity);
-                item.lock_more(lock, to, quantity);
+            Goods::Part(quantity, Claim::Lock(id)) => {
+                tx.check_units(&key.sku_id, *quantity)?;
+                let item = tx.edit::<Item>(key)?;
+                let lock = item.lock_holding(key, id, from, *quantity)?;
+                way.carry(item, *quantity);
+                way.carry_to_put_back(
+                    item,
+                    (source.to_put_back - source.counts.free()).clamp(Quantity::ZERO, *quantity),
+                );
+                way.carry_locked(item, lock, *quantity);
                 return Ok(());
             }
-        }
+            Goods::Position(stated) => {
+                let on_hand = source.counts.on_hand;
+                // With no quantity, any is enough but none.
+                let wanted = stated.unwrap_or(if on_hand.is_zero() { 1.into() } else { on_hand });
+                tx.check_covered_at(index, (key, from), wanted, on_hand)?;
+                if wanted < on_hand {
+                    refuse!(
+                        InvalidField("lines.quantity"),
+                        "with_claims moves a whole position, and SKU {} at {from} has {on_hand}, not {wanted}",
+                        key.sku_id
+                    );
+                }
+                way.carry_all(tx)?;
+                source.counts.unlocked()
+            }
+        };
         // Stock that a lock has let go of stays free while it moves within that lock's scope.
         let item = tx.edit::<Item>(key)?;
-        item.capture(to, quantity, |lock| !lock.scope.matches(from));
+        item.capture(&way.to.place, unlocked, |lock| !lock.scope.matches(from));
         // A reservation loses captured stock now, before a later line can move it on.
-        if item.counts_at(to).free() < Quantity::ZERO {
+        if item.counts_at(&way.to.place).free() < Quantity::ZERO {
             tx.apply_losses(key)?;
         }
         Ok(())
     }
+}
 
-    fn move_allocations(
+impl Item {
+    /// The index of a lock that holds at least `quantity` at `place`.
+    pub(super) fn lock_holding(
         &self,
-        tx: &mut Tx,
-        item: &Key,
         key: &Key,
+        id: &LockId,
+        place: &Place,
+        quantity: Quantity,
+    ) -> Result<usize, Stop> {
+        let Some(index) = self.lock_index(id) else {
+            refuse!(LockNotFound, "there is no lock {id} on SKU {}", key.sku_id);
+        };
+        let held = self.locks[index].held_at(place);
+        if quantity > held {
+            refuse!(ExceedsLock, "lock {id} holds {held} at {place}, not {quantity}");
+        }
+        Ok(index)
+    }
+}
+
+/// The two ends of a move within one item.
+#[derive(Clone, Copy)]
+struct Way<'a> {
+    key: &'a Key,
+    from: &'a Place,
+    /// The goods as they will be at the destination.
+    to: &'a Position,
+}
+
+impl Way<'_> {
+    fn carry(self, item: &mut Item, quantity: Quantity) {
+        item.at(self.from).counts.on_hand -= quantity;
+        item.put(quantity, self.to);
+    }
+
+    /// Only a plain move puts goods back.
+    fn carry_to_put_back(self, item: &mut Item, quantity: Quantity) {
+        item.at(self.from).to_put_back -= quantity;
+        item.at(&self.to.place).to_put_back += quantity;
+    }
+
+    fn carry_locked(self, item: &mut Item, lock: usize, quantity: Quantity) {
+        item.lock_more(lock, self.from, -quantity);
+        item.lock_more(lock, &self.to.place, quantity);
+    }
+
+    fn carry_all(self, tx: &mut Tx) -> Result<(), Stop> {
+        let Self { key, from, to } = self;
+        let item = tx.edit::<Item>(key)?;
+        let is_held = (item.counts_at(from).reserved + item.displaced_at(from)).is_positive();
+        let holders = if is_held { tx.all_holders(key, from)? } else { BTreeSet::new() };
+        let item = tx.edit::<Item>(key)?;
+        self.carry(item, item.counts_at(from).on_hand);
+        let to_put_back = item.at(from).to_put_back;
+        self.carry_to_put_back(item, to_put_back);
+        for lock in 0..item.locks.len() {
+            self.carry_locked(item, lock, item.locks[lock].held_at(from));
+        }
+        // Those who are displaced come along, and are displaced again at the destination.
+        item.displace(from, -item.displaced_at(from));
+        if item.reviews.iter().any(|review| review.place == *from) {
+            item.review(&to.place);
+        }
+        for holder in &holders {
+            tx.edit_claims(key, holder, |item, reservation| {
+                for line in reservation.lines.iter_mut().filter(|line| line.sku_id == key.sku_id) {
+                    line.carry(item, from, &to.place);
+                }
+            })?;
+        }
+        if tx.edit::<Item>(key)?.counts_at(from).reserved.is_zero() {
+            Ok(())
+        } else {
+            Err(INCONSISTENT)
+        }
+    }
+
+    fn pick(
+        self,
+        tx: &mut Tx,
+        holder: &Key,
         line_id: Option<&LineId>,
-        to: &Place,
+        quantity: Quantity,
     ) -> Result<(), Stop> {
-        let mut reservation = tx.get::<Reservation>(key)?.ok_or(INCONSISTENT)?.clone();
-        if reservation.warehouse_id != item.warehouse_id {
+        let Self { key, from, to } = self;
+        tx.catch_up(key, holder)?;
+        let reservation = tx.get::<Reservation>(holder)?.ok_or(INCONSISTENT)?;
+        if reservation.warehouse_id != key.warehouse_id {
             refuse!(
                 ReservationNotFound,
                 "reservation {} is not in warehouse {}",
-                key.id,
-                item.warehouse_id
+                holder.id,
+                key.warehouse_id
             );
         }
-        if let Some(line_id) = line_id {
-            line_index(key, &reservation, line_id)?;
-        }
-        let (from, mut left) = (&self.at.place, self.quantity);
-        let stock = tx.edit::<Item>(item)?;
-        for line in &mut reservation.lines {
-            if line.sku_id == item.sku_id && line_id.is_none_or(|id| *id == line.line_id) {
-                let part = line.held_at(from).supply(&mut left);
-                line.hold(stock, from, -part);
-                line.hold(stock, to, part);
-            }
-        }
-        if left.is_positive() {
-            let (held, sku, quantity) = (self.quantity - left, &item.sku_id, self.quantity);
+        let named = line_id.map(|id| line_index(holder, reservation, id)).transpose()?;
+        let lines = reservation.lines.iter().enumerate();
+        let mut lines: Vec<_> = lines
+            .filter(|(index, line)| {
+                line.sku_id == key.sku_id && named.is_none_or(|named| named == *index)
+            })
+            .collect();
+        let pickable =
+            lines.iter().map(|(_, line)| line.unpicked() + line.held_at(from, true)).sum();
+        if quantity > pickable {
             refuse!(
                 ExceedsReservation,
-                "reservation {} holds {held} of SKU {sku} at {from}, not {quantity}",
-                key.id
+                "reservation {} has {pickable} of SKU {} to take from {from}, not {quantity}",
+                holder.id,
+                key.sku_id
             );
         }
-        tx.put(key.clone(), reservation);
+        tx.check_units_of(&key.sku_id, quantity, pickable)?;
+        lines.sort_by_key(|(_, line)| !line.constraints.anywhere().accepts(to, tx.moment.now));
+        let mut parts: Vec<_> = lines.iter().map(|(index, _)| (*index, Quantity::ZERO)).collect();
+
+        let (scope, mut left) = (Scope::from(from), quantity);
+        tx.edit_claims(key, holder, |item, reservation| {
+            for (index, part) in &mut parts {
+                *part = reservation.lines[*index].pick(item, &scope, left);
+                left -= *part;
+            }
+        })?;
+        for (line, part) in &mut parts {
+            let more = tx.edit::<Reservation>(holder)?.lines[*line].unpicked().min(left);
+            if more.is_positive() {
+                let picker = Picker { item: key, holder, line: *line };
+                picker.take_over(tx, &scope, more, quantity - left + more)?;
+                (*part, left) = (*part + more, left - more);
+            }
+        }
+        let had_deadline = tx.edit_claims(key, holder, |item, reservation| {
+            self.carry(item, quantity);
+            for (index, part) in parts {
+                reservation.lines[index].hold(item, from, true, -part);
+                reservation.lines[index].hold(item, &to.place, true, part);
+            }
+            reservation.expire_time.take().is_some()
+        })?;
+        if had_deadline {
+            let reservation = tx.edit::<Reservation>(holder)?.clone();
+            tx.touch(&key.warehouse_id, reservation.outstanding_skus())?;
+        }
         Ok(())
     }
 }

@@ -17,6 +17,7 @@ impl Rule for SetSafetyStock {
     const KIND: Option<ChangeKind> = Some(ChangeKind::SetSafetyStock);
 
     fn run(&self, tx: &mut Tx) -> Result<(), Stop> {
+        tx.check_units(&self.sku_id, self.quantity)?;
         tx.edit::<Item>(&tx.item_key(&self.warehouse_id, &self.sku_id))?.safety_stock =
             self.quantity;
         Ok(())

@@ -1,12 +1,12 @@
-//! The sweeper's command for an item. It does nothing unless its time has come, so any replica may send it.
+//! The sweeper's command for an item. It does nothing unless something is due, so any replica may send it.
 
 use crate::{
-    ChangeKind, SkuId, WarehouseId,
+    ChangeKind, Item, Key, Need, SkuId, WarehouseId,
     rules::Rule,
     tx::{Stop, Tx},
 };
 
-/// Locks an item's expired batches, and evicts some of its displaced holders.
+/// Locks an item's expired batches, sees to some of its holders, and brings it up to its layout.
 #[derive(Clone, Debug)]
 pub struct SweepItem {
     pub warehouse_id: WarehouseId,
@@ -18,10 +18,20 @@ impl Rule for SweepItem {
 
     fn run(&self, tx: &mut Tx) -> Result<(), Stop> {
         let key = tx.item_key(&self.warehouse_id, &self.sku_id);
+        // A sweep that changes nothing has no commit to correct a wrong guess that there is no layout.
+        tx.require(
+            [key.clone(), Key::warehouse(&key.owner_id, &key.warehouse_id)].map(Need::Record),
+        )?;
+        let Some(item) = tx.get::<Item>(&key)? else { return Ok(()) };
+        if item.next_expiry().is_some_and(|expiry| expiry <= tx.moment.now) {
+            return tx.apply_losses(&key);
+        }
+        let has_holders = item.has_holders_to_reach();
+        tx.kind = Some(if has_holders { ChangeKind::Evict } else { ChangeKind::Rezone });
         tx.apply_losses(&key)?;
-        if tx.edits.is_empty() && tx.has_displaced(&key)? {
-            tx.kind = Some(ChangeKind::Evict);
+        if has_holders {
             tx.evict(&key)?;
+            tx.review_holders(&key)?;
         }
         Ok(())
     }

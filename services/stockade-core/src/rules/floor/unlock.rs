@@ -1,7 +1,8 @@
 //! `UnlockStock`: lifts a lock, or part of one.
 
 use crate::{
-    ChangeKind, Item, Key, LockId, LockIndex, Quantity, SkuId, WarehouseId,
+    ChangeKind, Item, Key, LockId, LockIndex, LockKind, Place, Quantity, Scope, SkuId, WarehouseId,
+    allocation::total,
     refusal::refuse,
     rules::{Portion, Rule},
     tx::{INCONSISTENT, Stop, Tx},
@@ -12,6 +13,8 @@ pub struct Unlock {
     pub warehouse_id: WarehouseId,
     pub lock_id: LockId,
     pub sku_id: Option<SkuId>,
+    /// Only what it holds there.
+    pub scope: Scope,
     pub quantity: Portion<Quantity>,
     pub write_off: bool,
 }
@@ -38,41 +41,81 @@ impl Rule for Unlock {
             );
         }
         tx.require_items(&self.warehouse_id, &skus)?;
+        let mut held = Quantity::ZERO;
         for sku in &skus {
-            let item = tx.edit::<Item>(&tx.item_key(&self.warehouse_id, sku))?;
+            let key = tx.item_key(&self.warehouse_id, sku);
+            let item = tx.get::<Item>(&key)?.ok_or(INCONSISTENT)?;
             let index = item.lock_index(id).ok_or(INCONSISTENT)?;
-            let reason = item.locks[index].reason.clone();
-            self.lift(item, index)?;
-            tx.reason = reason;
+            let mut holdings = item.locks[index].holdings.clone();
+            holdings.retain(|(place, _)| self.scope.matches(place));
+            held += total(&holdings);
+            if self.is_whole_lock() || !holdings.is_empty() {
+                self.lift(tx, &key, index, &holdings)?;
+            }
         }
-        Ok(())
+        let there = if self.scope == Scope::default() {
+            String::new()
+        } else {
+            format!(" at {}", self.scope)
+        };
+        match self.quantity {
+            Portion::Part(quantity) if quantity > held => {
+                refuse!(ExceedsLock, "lock {id} holds {held}{there}, not {quantity}")
+            }
+            Portion::Part(quantity) => tx.check_units_of(&skus[0], quantity, held),
+            Portion::All if held.is_zero() && !self.is_whole_lock() => {
+                refuse!(ExceedsLock, "lock {id} holds nothing{there}")
+            }
+            Portion::All => Ok(()),
+        }
     }
 }
 
 impl Unlock {
-    fn lift(&self, item: &mut Item, index: usize) -> Result<(), Stop> {
-        let (id, held) = (&self.lock_id, item.locks[index].quantity());
-        let mut left = match self.quantity {
-            Portion::All => held,
-            Portion::Part(quantity) if quantity <= held => quantity,
-            Portion::Part(quantity) => {
-                refuse!(ExceedsLock, "lock {id} holds {held}, not {quantity}")
-            }
-        };
-        let holdings = item.locks[index].holdings.iter();
+    fn is_whole_lock(&self) -> bool {
+        matches!(self.quantity, Portion::All) && self.scope == Scope::default()
+    }
+
+    fn lift(
+        &self,
+        tx: &mut Tx,
+        key: &Key,
+        index: usize,
+        holdings: &[(Place, Quantity)],
+    ) -> Result<(), Stop> {
+        let item = tx.edit::<Item>(key)?;
+        let lock = &item.locks[index];
+        let (is_recall, reason) = (lock.kind == LockKind::Recall, lock.reason.clone());
+        if is_recall && !self.write_off {
+            refuse!(
+                InvalidField("lock_id"),
+                "lock {} is a recall: lift it with LiftRecall, or set write_off",
+                self.lock_id
+            );
+        }
+        if lock.free_only && !self.write_off && !self.is_whole_lock() {
+            refuse!(
+                InvalidField("all"),
+                "lock {} takes whatever is free in its scope, so it can only be lifted as a whole",
+                self.lock_id
+            );
+        }
+        let mut left =
+            if let Portion::Part(quantity) = self.quantity { quantity } else { Quantity::MAX };
         let parts: Vec<_> =
-            holdings.map(|(place, quantity)| (place.clone(), quantity.supply(&mut left))).collect();
+            holdings.iter().map(|(place, held)| (place, held.supply(&mut left))).collect();
         for (place, part) in parts.into_iter().rev() {
-            item.lock_more(index, &place, -part);
             if self.write_off {
-                item.at(&place).counts.on_hand -= part;
+                item.lock_more(index, place, -part);
+                item.at(place).counts.on_hand -= part;
             } else {
-                item.capture(&place, part, |other| other.lock_id != *id);
+                item.unlock(index, place, part);
             }
         }
-        if matches!(self.quantity, Portion::All) {
+        if self.is_whole_lock() && !is_recall {
             item.locks.remove(index);
         }
+        tx.reason = reason;
         Ok(())
     }
 }

@@ -6,7 +6,7 @@ use super::{
     target::outstanding,
 };
 use crate::{
-    ChangeKind, Item, Key, Line, Quantity, WarehouseId, limits,
+    Allocation, ChangeKind, Item, Key, Line, Need, Quantity, WarehouseId, limits,
     refusal::{check_total, refuse},
     rules::Rule,
     tx::{Stop, Tx},
@@ -29,7 +29,9 @@ impl Rule for Amend {
             skus
         })?;
         let warehouse = reservation.warehouse_id.clone();
-        tx.require(needs(tx, &warehouse, &self.lines))?;
+        let short = reservation.lines.iter().filter(|line| line.short.is_positive());
+        let products = short.map(|line| Need::Vacancy(Key::product(&key.owner_id, &line.sku_id)));
+        tx.require(needs(tx, &warehouse, &self.lines).chain(products))?;
 
         let mut increased = Vec::new();
         for wanted in &self.lines {
@@ -49,7 +51,7 @@ impl Rule for Amend {
                 wanted.check_product(tx)?;
                 increased.push(index);
             } else if line.released > released_before {
-                wanted.check_units(tx)?;
+                tx.check_units(&wanted.sku_id, wanted.quantity)?;
             }
             check_total(&line.sku_id, line.requested())?;
         }
@@ -118,13 +120,18 @@ fn retarget(
     if constraints != line.constraints && !line.allocations.is_empty() {
         let now = tx.moment.now;
         let item = tx.edit::<Item>(&tx.item_key(warehouse, &line.sku_id))?;
-        for allocation in line.allocations.clone() {
-            if !item
-                .position(&allocation.place)
-                .is_some_and(|position| constraints.accepts(position, now))
-            {
-                line.hold(item, &allocation.place, -allocation.quantity);
+        for Allocation { place, quantity, picked, .. } in line.allocations.clone() {
+            let accepted = if picked { &constraints.anywhere() } else { &constraints };
+            if item.position(&place).is_some_and(|position| accepted.accepts(position, now)) {
+                continue;
             }
+            if picked {
+                refuse!(
+                    ConstraintNotMet,
+                    "line {id} has picked {quantity} at {place}, which it would not accept: release that first"
+                );
+            }
+            line.give_up(item, &place, picked, quantity);
         }
     }
     line.constraints = constraints;

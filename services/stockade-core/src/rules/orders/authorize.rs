@@ -7,9 +7,9 @@ use crate::{
     ChangeKind, Constraints, Item, Key, Line, LineId, Need, Product, Quantity, Reason, Refusal,
     Reservation, ReservationId, ReservationState, Shortage, ShortagePolicy, SkuId, Version,
     WarehouseId,
-    allocation::total,
+    allocation::{Allocator, total},
     refusal::refuse,
-    rules::Rule,
+    rules::{Rule, shortage::Wanted},
     tx::{Stop, Tx},
 };
 
@@ -109,20 +109,8 @@ impl RequestedLine {
             Some(Some(fields)) if fields.disabled => {
                 refuse!(ProductUnavailable, "product {sku} is disabled")
             }
-            _ => self.check_units(tx),
+            _ => tx.check_units(sku, self.quantity),
         }
-    }
-
-    pub(super) fn check_units(&self, tx: &Tx) -> Result<(), Stop> {
-        let Self { sku_id, quantity, .. } = self;
-        let fields = self.product(tx)?.and_then(|product| product.fields.as_ref());
-        if fields.is_some_and(|fields| fields.whole_units) && !quantity.is_whole() {
-            refuse!(
-                ProductUnavailable,
-                "product {sku_id} is sold in whole units, and {quantity} is not one"
-            );
-        }
-        Ok(())
     }
 }
 
@@ -152,12 +140,16 @@ pub(super) fn serve(
     for index in indexes {
         let line = &mut reservation.lines[index];
         let (key, wanted) = (tx.item_key(&reservation.warehouse_id, &line.sku_id), line.short);
-        let chosen = tx.get::<Item>(&key)?.map_or_else(Vec::new, |item| {
-            line.find_stock(item, wanted.min(item.totals().available()), tx.moment.now)
+        let allocator =
+            Allocator { now: tx.moment.now, whole_units: tx.has_whole_units(&line.sku_id)? };
+        let chosen = tx.get::<Item>(&key)?.map_or_default(|item| {
+            allocator.find(item, &line.constraints, wanted.min(item.totals().available()), |_| true)
         });
         let found = total(&chosen);
         if found < wanted {
-            shortages.push((index, tx.shortage(line.line_id.clone(), &key, wanted, found)?));
+            let (line_id, constraints) = (line.line_id.clone(), &line.constraints);
+            let wanted = Wanted { line_id, item: &key, constraints, quantity: wanted };
+            shortages.push((index, tx.shortage(wanted, found)?));
         }
         if found.is_positive()
             && (found == wanted || reservation.policy == ShortagePolicy::AsAvailable)

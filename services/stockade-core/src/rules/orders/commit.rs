@@ -5,11 +5,10 @@ use super::{
     target::{line_index, outstanding},
 };
 use crate::{
-    ChangeKind, Item, Key, Line, LineId, Quantity, Reservation, Scope, SkuId,
-    allocation::total,
+    ChangeKind, Key, Line, LineId, Quantity, Reservation, Scope, SkuId,
     refusal::refuse,
-    rules::{Portion, Rule},
-    tx::{Stop, Tx},
+    rules::{Portion, Rule, picking::Picker},
+    tx::{INCONSISTENT, Stop, Tx},
 };
 
 #[derive(Clone, Debug)]
@@ -38,6 +37,7 @@ impl Rule for Commit {
         }
         match &self.lines {
             Portion::All => {
+                reservation.lines.iter().try_for_each(|line| check_picks(&key, line))?;
                 let short = reservation.lines.iter().find(|line| line.short.is_positive());
                 if let Some(Line { line_id, short, .. }) = short.filter(|_| !self.release_remainder)
                 {
@@ -50,20 +50,26 @@ impl Rule for Commit {
                 for line in reservation.lines.iter_mut().filter(|line| !line.allocations.is_empty())
                 {
                     let item = tx.edit(&tx.item_key(&warehouse, &line.sku_id))?;
-                    for allocation in line.allocations.clone() {
-                        line.ship(item, &allocation.place, allocation.quantity);
-                    }
+                    line.ship(item, &Scope::default(), line.reserved());
                 }
             }
             Portion::Part(parts) => {
+                let indexes =
+                    parts.iter().map(|part| line_index(&key, &reservation, &part.line_id));
+                let mut parts: Vec<_> =
+                    indexes.collect::<Result<Vec<_>, _>>()?.into_iter().zip(parts).collect();
+                tx.require_units(
+                    parts
+                        .iter()
+                        .map(|(index, part)| (&reservation.lines[*index].sku_id, part.quantity)),
+                )?;
                 // Parts that name a position go first, lest the others use up what lies there.
-                let mut parts: Vec<_> = parts.iter().collect();
-                parts.sort_by_key(|part| part.scope.breadth());
-                for part in parts {
-                    let index = line_index(&key, &reservation, &part.line_id)?;
-                    let line = &mut reservation.lines[index];
-                    part.ship(tx, &tx.item_key(&warehouse, &line.sku_id), line)?;
+                parts.sort_by_key(|(_, part)| part.scope.breadth());
+                tx.put(key.clone(), reservation);
+                for (index, part) in parts {
+                    part.ship(tx, &key, index)?;
                 }
+                reservation = std::mem::take(tx.edit(&key)?);
             }
         }
         if self.release_remainder {
@@ -72,6 +78,18 @@ impl Rule for Commit {
         tx.put(key, reservation);
         Ok(())
     }
+}
+
+/// Refuses to guess what a line ships while its picked goods are not what the books have allocated.
+fn check_picks(reservation: &Key, Line { line_id, pick_lost, .. }: &Line) -> Result<(), Stop> {
+    if pick_lost.is_positive() {
+        refuse!(
+            PickLost,
+            "{pick_lost} that line {line_id} of reservation {} had picked was locked or lost: pick it again, release it, or name the position that ships",
+            reservation.id
+        );
+    }
+    Ok(())
 }
 
 impl Commit {
@@ -89,29 +107,27 @@ impl Commit {
 }
 
 impl CommitLine {
-    fn ship(&self, tx: &mut Tx, key: &Key, line: &mut Line) -> Result<(), Stop> {
-        let Self { line_id, quantity, scope } = self;
-        let reserved = line.reserved();
-        if *quantity > reserved {
+    fn ship(&self, tx: &mut Tx, holder: &Key, index: usize) -> Result<(), Stop> {
+        let &Self { ref line_id, quantity, ref scope } = self;
+        let reservation = tx.get::<Reservation>(holder)?.ok_or(INCONSISTENT)?;
+        let line = &reservation.lines[index];
+        let (item, reserved) =
+            (&tx.item_key(&reservation.warehouse_id, &line.sku_id), line.reserved());
+        if *scope == Scope::default() {
+            check_picks(holder, line)?;
+        }
+        if quantity > reserved {
             refuse!(ExceedsReservation, "line {line_id} has {reserved} reserved, not {quantity}");
         }
-        let item = tx.edit::<Item>(key)?;
-        let mut left = *quantity;
-        for allocation in line.allocations.clone().iter().filter(|a| scope.matches(&a.place)) {
-            line.ship(item, &allocation.place, allocation.quantity.supply(&mut left));
+        tx.check_units_of(&line.sku_id, quantity, reserved)?;
+        let own = tx.edit_claims(item, holder, |item, reservation| {
+            reservation.lines[index].pick(item, scope, quantity)
+        })?;
+        if own < quantity {
+            Picker { item, holder, line: index }.take_over(tx, scope, quantity - own, quantity)?;
         }
-        if left.is_zero() {
-            return Ok(());
-        }
-        // The rest was free stock where the picker says, and the allocation follows it there.
-        let chosen = item.choose(left, |p| {
-            if scope.matches(&p.place) { p.counts.free() } else { Quantity::ZERO }
-        });
-        line.let_go(item, total(&chosen));
-        for (place, part) in &chosen {
-            line.hold(item, place, *part);
-            line.ship(item, place, *part);
-        }
-        tx.check_covered(line_id.clone(), key, *quantity, *quantity - left + total(&chosen))
+        tx.edit_claims(item, holder, |item, reservation| {
+            reservation.lines[index].ship(item, scope, quantity);
+        })
     }
 }

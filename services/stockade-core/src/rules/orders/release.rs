@@ -1,8 +1,8 @@
-//! `ReleaseReservation`: gives up what is short, then what is reserved.
+//! `ReleaseReservation`: gives up what is short, then what is reserved, and picked goods last.
 
 use super::{Target, target::line_index};
 use crate::{
-    ChangeKind, Freed, Line, LineId, Quantity, Reservation, ReservationState, WarehouseId,
+    ChangeKind, Freed, Line, LineId, Quantity, Reservation, ReservationState, Scope, WarehouseId,
     refusal::refuse,
     rules::{Portion, Rule},
     tx::{INCONSISTENT, Stop, Tx},
@@ -19,6 +19,8 @@ pub struct Release {
 pub struct ReleaseLine {
     pub line_id: LineId,
     pub quantity: Quantity,
+    /// Where the goods are. If it names anything, nothing short is given up.
+    pub scope: Scope,
 }
 
 impl Rule for Release {
@@ -53,16 +55,10 @@ impl Rule for Release {
                     &reservation.warehouse_id,
                     indexes.iter().map(|&index| &reservation.lines[index].sku_id),
                 )?;
-                for (ReleaseLine { line_id, quantity }, index) in parts.iter().zip(indexes) {
-                    let line = &mut reservation.lines[index];
-                    let held = line.outstanding();
-                    if *quantity > held {
-                        refuse!(
-                            ExceedsReservation,
-                            "line {line_id} has {held} reserved or short, not {quantity}"
-                        );
-                    }
-                    tx.release(&reservation.warehouse_id, line, *quantity)?;
+                let skus = indexes.iter().map(|&index| &reservation.lines[index].sku_id);
+                tx.require_units(skus.zip(parts.iter().map(|part| part.quantity)))?;
+                for (part, index) in parts.iter().zip(indexes) {
+                    part.release(tx, &reservation.warehouse_id, &mut reservation.lines[index])?;
                 }
             }
         }
@@ -81,6 +77,32 @@ impl Rule for Release {
     }
 }
 
+impl ReleaseLine {
+    fn release(&self, tx: &mut Tx, warehouse: &WarehouseId, line: &mut Line) -> Result<(), Stop> {
+        let &Self { ref line_id, quantity, ref scope } = self;
+        tx.check_units_of(&line.sku_id, quantity, line.outstanding())?;
+        if *scope == Scope::default() {
+            let held = line.outstanding();
+            if quantity > held {
+                refuse!(
+                    ExceedsReservation,
+                    "line {line_id} has {held} reserved or short, not {quantity}"
+                );
+            }
+        } else {
+            let held = line.held_in(scope);
+            if quantity > held {
+                refuse!(
+                    ExceedsReservation,
+                    "line {line_id} holds {held} at {scope}, not {quantity}"
+                );
+            }
+            line.let_go(tx.edit(&tx.item_key(warehouse, &line.sku_id))?, scope, quantity);
+        }
+        tx.release(warehouse, line, quantity)
+    }
+}
+
 impl Tx<'_> {
     /// Gives up `quantity` of what the line has reserved or short.
     pub(super) fn release(
@@ -90,10 +112,12 @@ impl Tx<'_> {
         quantity: Quantity,
     ) -> Result<(), Stop> {
         if quantity > line.short {
-            line.let_go(self.edit(&self.item_key(warehouse, &line.sku_id))?, quantity - line.short);
+            let item = self.edit(&self.item_key(warehouse, &line.sku_id))?;
+            line.let_go(item, &Scope::default(), quantity - line.short);
         }
         line.short -= quantity;
         line.released += quantity;
+        line.make_good(quantity);
         Ok(())
     }
 

@@ -32,7 +32,7 @@ impl Rule for ShortPick {
             .locks
             .iter()
             .position(|lock| lock.kind == LockKind::ShortPick && lock.scope.matches(place));
-        if reported.is_none() && line.held_at(place).is_zero() {
+        if reported.is_none() && line.held_in(&place.into()).is_zero() {
             refuse!(
                 ExceedsReservation,
                 "line {line_id} of reservation {} holds nothing at {place}",
@@ -46,8 +46,8 @@ impl Rule for ShortPick {
                 kind,
                 reason,
                 scope,
-                holdings: Vec::new(),
                 create_time: now,
+                ..Lock::default()
             })
         });
         item.lock_more(index, place, item.counts_at(place).unlocked());

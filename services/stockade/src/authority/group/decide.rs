@@ -2,15 +2,21 @@
 //! keys and records, never operations.
 
 use foldhash::{HashMap, HashSet, HashSetExt};
-use stockade_core::{HoldersKey, Key, Kind, Moment, Need, Time, Undecided, WorkingSet, decide};
+use stockade_core::{
+    HoldersKey, Key, Kind, Moment, Need, Probe, Time, Undecided, WorkingSet, decide,
+};
 use tokio::sync::SemaphorePermit;
 use uuid::Uuid;
 
 use super::size;
 use crate::{
     authority::{
-        job::Job, lane::Turn, parked::Parked, resolution::Resolution, shared::Shared,
-        write_cache::is_cached,
+        job::Job,
+        lane::Turn,
+        parked::Parked,
+        resolution::Resolution,
+        shared::Shared,
+        write_cache::{is_cached, is_stable},
     },
     store::{Connection, FeedEntry, Result, answers::Earlier, records::Found},
 };
@@ -42,8 +48,8 @@ pub struct Group<'a> {
     pub(super) etags: HashMap<Key, Uuid>,
     /// The etag that the commit gives to the records that it writes.
     pub(super) new_etag: Uuid,
-    /// The feed's entries for products, one for each change.
-    pub(super) product_entries: Vec<FeedEntry>,
+    /// The feed's entries for products and warehouses, one for each change.
+    pub(super) ledgerless_entries: Vec<FeedEntry>,
     /// Whether an id that would have been assumed to be new was looked up, and found in use.
     pub has_found_used_id: bool,
     /// Whether the pending jobs are known not to be retries.
@@ -62,6 +68,7 @@ struct Wanted {
     /// Each with whether the rule expects it not to exist.
     records: HashMap<Key, bool>,
     holders: HashSet<HoldersKey>,
+    probes: HashSet<Probe>,
 }
 
 impl<'a> Group<'a> {
@@ -82,7 +89,7 @@ impl<'a> Group<'a> {
             reuse_counts: HashMap::default(),
             working_set: WorkingSet::with_capacity(3 * jobs.len()),
             etags: HashMap::default(),
-            product_entries: Vec::new(),
+            ledgerless_entries: Vec::new(),
             has_found_used_id: false,
             has_checked_ids: false,
             last_time: Time(0),
@@ -128,6 +135,7 @@ impl<'a> Group<'a> {
     /// reads those and the other records again. Says whether any has changed, which shows that another
     /// replica is writing them.
     pub async fn lock_and_reread(&mut self, connection: &mut Connection<'_>) -> Result<bool> {
+        self.etags.retain(|key, _| !is_stable(key));
         let is_wanted = |key: &&Key| key.kind == Kind::Item || self.etags.contains_key(*key);
         let mut keys: Vec<_> =
             self.working_set.slots().map(|(key, _)| key).filter(is_wanted).cloned().collect();
@@ -170,7 +178,7 @@ impl<'a> Group<'a> {
     fn start_again(&mut self) {
         (self.working_set, self.bytes) = (WorkingSet::with_capacity(3 * self.jobs.len()), 0);
         self.etags.clear();
-        self.product_entries.clear();
+        self.ledgerless_entries.clear();
         self.order.drain(..).for_each(|index| self.resolutions[index] = Resolution::Pending);
         for resolution in &mut self.resolutions {
             if matches!(resolution, Resolution::Inconsistent | Resolution::Blocked) {
@@ -260,7 +268,8 @@ impl<'a> Group<'a> {
                 Ok(decision) => {
                     let (resolution, effects) = Resolution::of_decision(decision, &job.submission);
                     self.bytes += resolution.rough_bytes();
-                    self.product_entries.extend(job.product_entries(&effects.records));
+                    self.ledgerless_entries
+                        .extend(job.ledgerless_entries(&effects.records, self.last_time));
                     self.working_set.apply(effects.records);
                     self.order.push(index);
                     break resolution;
@@ -288,11 +297,16 @@ impl<'a> Group<'a> {
                 wanted.holders.insert(*key);
                 return false;
             }
+            Need::Probe(probe) => {
+                wanted.probes.insert(*probe);
+                return false;
+            }
         };
         if self.working_set.contains(&key) {
             return true;
         }
-        let may_be_cached = assumptions.write_cache_is_current && is_cached(&key);
+        let may_be_cached =
+            is_stable(&key) || assumptions.write_cache_is_current && is_cached(&key);
         let cached = may_be_cached.then(|| self.shared.write_cache.get(&key)).flatten();
         if cached.is_none() && !(is_vacancy && assumptions.vacancies_are_empty) {
             wanted.records.insert(key, is_vacancy);
@@ -311,6 +325,10 @@ impl<'a> Group<'a> {
             let found = found?;
             self.has_found_used_id |= is_vacancy && found.is_some();
             self.supply(key, found);
+        }
+        for probe in wanted.probes {
+            let answer = connection.probe(&probe).await?;
+            self.working_set.supply_probe(probe, answer);
         }
         if !wanted.holders.is_empty() {
             let keys = Vec::from_iter(wanted.holders);

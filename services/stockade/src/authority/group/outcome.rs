@@ -1,12 +1,16 @@
 //! What a decided group leaves: its commit, its entries in the feed, and those in the write cache.
 
 use foldhash::HashMap;
-use stockade_core::{Change, EventId, Item, Key, Kind, Origin, Record};
+use stockade_core::{Change, EventId, Item, Key, Kind, Origin, Record, Time};
 use tracing::Span;
 
 use super::decide::Group;
 use crate::{
-    authority::{job::Job, resolution::Resolution, write_cache::is_cached},
+    authority::{
+        job::Job,
+        resolution::Resolution,
+        write_cache::{is_cached, is_stable},
+    },
     store::{Commit, DecidedRequest, FeedEntry, TouchedRecord, Traced, records::Found},
 };
 
@@ -35,7 +39,7 @@ impl Group<'_> {
 
     /// The outbox row's content: one entry an item, however many changes it had.
     pub fn feed_entries(&mut self) -> Vec<FeedEntry> {
-        let mut entries = std::mem::take(&mut self.product_entries);
+        let mut entries = std::mem::take(&mut self.ledgerless_entries);
         let mut traces = HashMap::<_, Vec<_>>::default();
         for (job, DecidedRequest { changes, .. }) in
             self.decided().filter(|(job, ..)| !job.submission.span.is_disabled())
@@ -111,7 +115,7 @@ impl Group<'_> {
                 .map(|item| item.last_event_id.0)
                 .or_else(unchanged)
                 .unwrap_or(self.new_etag);
-            if keep {
+            if keep || is_stable(key) {
                 self.shared.write_cache.insert(key.clone(), Found { etag, record });
             } else if slot.read.is_some() {
                 self.shared.write_cache.remove(key);
@@ -128,21 +132,22 @@ impl Group<'_> {
 }
 
 impl Job {
-    /// The feed's entries for the products among the records that it changed.
-    pub(super) fn product_entries(
+    /// The feed's entries for the products and warehouses among the records that it changed.
+    pub(super) fn ledgerless_entries(
         &self,
         records: &[(Key, Option<Record>)],
+        time: Time,
     ) -> impl Iterator<Item = FeedEntry> {
-        records.iter().filter_map(|(key, record)| {
-            let product = record.as_ref()?.product()?;
-            let (version, event) = (product.version, product.last_event_id);
+        records.iter().filter(|(key, _)| key.kind != Kind::Item).filter_map(move |(key, record)| {
+            let record = record.as_ref()?;
+            let (version, event) = record.published()?;
             Some(FeedEntry {
                 first: version,
                 version,
                 event,
-                time: product.update_time,
+                time,
                 traces: self.traced(event, version).into_iter().collect(),
-                product: Some(Box::new(product.clone())),
+                product: record.product().cloned().map(Box::new),
                 ..FeedEntry::about(key)
             })
         })

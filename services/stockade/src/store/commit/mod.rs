@@ -1,8 +1,10 @@
 //! Writes a group: one statement that guards what was read and stores what was decided. It calls the
 //! database functions of `migrations/0002_commit.sql`.
 
+mod batch_movements;
 mod finders;
 mod holds;
+mod layouts;
 mod ledger;
 mod parts;
 mod requests;
@@ -48,8 +50,10 @@ impl Commit<'_> {
         self.reservations(&mut statement);
         self.others(&mut statement);
         requests::write(&self.requests, self.time, &mut statement);
+        layouts::write(&self.records, &mut statement);
         self.guards(&mut statement);
         ledger::write(&self.requests, &mut statement);
+        batch_movements::write(&self.requests, &self.records, &mut statement);
         holds::write(self.changed(Record::reservation), &mut statement);
         finders::write(self.changed(Record::item), &mut statement);
         statement

@@ -5,7 +5,7 @@ use stockade_core::{
     EventId, Key, Kind, Label, OwnerId, Product, RequestId, SkuId, Time, Version, WarehouseId,
 };
 
-/// Says that an item or product has new versions.
+/// Says that an item, product or warehouse has new versions.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct FeedEntry {
     /// Nearly all are items, for which it is not stored.
@@ -55,7 +55,7 @@ impl FeedEntry {
         Ok(if entry.product.is_some() { Self { kind: Kind::Product, ..entry } } else { entry })
     }
 
-    /// An entry that says nothing yet of the item or product at `key`.
+    /// An entry that says nothing yet of the record at `key`.
     pub fn about(key: &Key) -> Self {
         let Key { kind, owner_id: owner, warehouse_id: warehouse, sku_id: sku, .. } = key.clone();
         Self { kind, owner, warehouse, sku, ..Self::default() }

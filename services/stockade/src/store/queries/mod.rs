@@ -2,12 +2,16 @@
 
 pub mod answers;
 pub mod audit;
+pub mod batches;
 pub mod delivery;
 pub mod feed;
 pub mod health;
 mod holders;
 pub mod ledger;
 pub mod lists;
+mod probes;
 pub mod records;
 pub mod repairs;
+mod transfers;
 pub mod upkeep;
+pub mod warehouses;

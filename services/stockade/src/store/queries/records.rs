@@ -107,6 +107,23 @@ impl Connection<'_> {
         self.read_each(by_keys(sql, keys).bind("bytes", READ_BYTES), keys).await
     }
 
+    /// Reads all of `keys`, and hands `take` each record in turn, so that few are in memory at once.
+    pub async fn read_all(
+        &mut self,
+        mut keys: &[Key],
+        mut take: impl FnMut(&Key, Parsed<Option<Record>>) -> Result<()>,
+    ) -> Result<()> {
+        while !keys.is_empty() {
+            let read = self.read(keys).await?;
+            let (answered, rest) = keys.split_at(read.len());
+            for (key, found) in answered.iter().zip(read) {
+                take(key, found.map(|found| found.map(|found| found.record)))?;
+            }
+            keys = rest;
+        }
+        Ok(())
+    }
+
     pub async fn read_one(&mut self, key: &Key) -> Result<Option<Record>> {
         let found = self.read(std::slice::from_ref(key)).await?.pop().transpose()?;
         Ok(found.flatten().map(|found| found.record))

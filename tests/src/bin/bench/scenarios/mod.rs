@@ -11,6 +11,7 @@ mod reserve;
 mod size;
 mod stress;
 mod writes;
+mod zones;
 
 use anyhow::Result;
 use futures_util::future::LocalBoxFuture;
@@ -77,6 +78,16 @@ scenarios! {
     Usual "safety-stock" writes::measure, Write::SafetyStock; "SetSafetyStock"
     Usual "put-product" writes::measure, Write::PutProduct; "PutProduct"
     Usual "delete-product" writes::measure, Write::DeleteProduct; "DeleteProduct"
+    Usual "pick" writes::measure, Write::Pick; "MoveStock for a reservation"
+    Usual "move-position" writes::measure, Write::MovePosition; "MoveStock with all claims"
+    Usual "cancel-transfer" writes::measure, Write::CancelTransfer; "CancelTransfer"
+    Usual "put-warehouse" writes::measure, Write::PutWarehouse; "PutWarehouse"
+    Usual "update-batch" writes::measure, Write::UpdateBatch; "UpdateBatch"
+    Usual "recall-batch" writes::measure, Write::RecallBatch; "RecallBatch"
+    Usual "lift-recall" writes::measure, Write::LiftRecall; "LiftRecall"
+    Usual "zones" zones::orders; "Whole orders with 1,000 zones and with none"
+    Usual "rezone" zones::rezone; "A new layout that affects 100,000 items"
+    Usual "floor-reads" reads::floor; "The reads of warehouses, transfers, batches and pick lists"
     Headline "display-local" display::local; "DisplayStock from the replica's memory"
     Usual "display-redis" display::redis; "DisplayStock from Redis"
     Usual "display-database" display::database; "DisplayStock from the primary"

@@ -12,7 +12,7 @@ use crate::{
     requests::{call, line, seconds},
 };
 
-const CALLS_AN_ORDER: u64 = 3;
+pub const CALLS_AN_ORDER: u64 = 3;
 
 #[derive(Clone, Copy)]
 pub struct Setup {
@@ -47,7 +47,7 @@ pub async fn whole(bench: &Bench, setup: Setup) -> Result<()> {
     site.verify().await
 }
 
-fn step(orders: &Orders, turn: Turn) -> Call {
+pub fn step(orders: &Orders, turn: Turn) -> Call {
     let (step, request_id) = (turn.count % CALLS_AN_ORDER, turn.uuid());
     let reservation_id = turn.earlier(step).uuid();
     let biz_no = format!("SO-{}", &reservation_id[..13]);

@@ -6,6 +6,7 @@ use anyhow::Result;
 use stockade_api::v1;
 use stockade_tests::harness::{OWNER, WAREHOUSE};
 
+use super::zones;
 use crate::{
     baseline,
     bench::Bench,
@@ -84,6 +85,62 @@ pub async fn primary(bench: &Bench) -> Result<()> {
     );
     for row in briefly(bench, &site, READERS, calls).await? {
         bench.report.add(row.against(&select, Target::None).workload(&workload));
+    }
+    Ok(())
+}
+
+pub async fn floor(bench: &Bench) -> Result<()> {
+    let each = bench.size(10_000);
+    let site = bench.site(bench.spread()).await?;
+    site.replica.send(zones::layout(10, v1::ZoneUse::Pick)).await?;
+    site.prepare(each, |turn| requests::prepare_reservation(turn, sku(turn.index), None)).await?;
+    site.prepare(each, |turn| requests::receive_batch(turn, sku(turn.index % 100))).await?;
+    site.replica
+        .send(v1::PutWarehouseRequest {
+            warehouse_id: requests::OTHER_WAREHOUSE.into(),
+            ..zones::layout(0, v1::ZoneUse::Pick)
+        })
+        .await?;
+    site.prepare(each, |turn| requests::dispatch(turn, sku(turn.index))).await?;
+
+    let warehouse_id = || WAREHOUSE.to_owned();
+    let wave = || (0..200).map(|_| prepared_id(fastrand::u64(..each))).collect();
+    let calls: &Calls = &[
+        ("GetWarehouse, of 10 zones", &|| {
+            call!(
+                WarehouseService.GetWarehouse,
+                GetWarehouseRequest { warehouse_id: warehouse_id() }
+            )
+        }),
+        ("DisplayWarehouse", &|| {
+            call!(
+                WarehouseService.DisplayWarehouse,
+                DisplayWarehouseRequest { warehouse_id: warehouse_id() }
+            )
+        }),
+        ("ListWarehouses", &|| call!(WarehouseService.ListWarehouses, ListWarehousesRequest {})),
+        ("ListTransfers, a page of 100", &|| {
+            call!(WarehouseService.ListTransfers, ListTransfersRequest { open_only: true })
+        }),
+        ("TraceBatch, a page of 100", &|| {
+            call!(
+                WarehouseService.TraceBatch,
+                TraceBatchRequest { sku_id: any_sku(100), batch_no: requests::BATCH.into() }
+            )
+        }),
+        ("ListPicks of 200 orders", &|| {
+            call!(
+                InventoryService.ListPicks,
+                ListPicksRequest { warehouse_id: warehouse_id(), reservation_ids: wave() }
+            )
+        }),
+    ];
+    let workload = format!(
+        "{} reservations, receipts of batches and transfers; {READERS} callers",
+        grouped(each as f64)
+    );
+    for row in briefly(bench, &site, READERS, calls).await? {
+        bench.report.add(row.workload(&workload));
     }
     Ok(())
 }

@@ -11,14 +11,14 @@ use crate::{
     load::Turn,
     report::{Row, Target},
     requests::{
-        self, OTHER_WAREHOUSE, PLENTY, call, line, location, nth_sku, prepared_id, seconds,
+        self, BATCH, OTHER_WAREHOUSE, PLENTY, call, line, location, nth_sku, prepared_id, seconds,
     },
 };
 
 /// How many things are prepared for each second of a write that uses them up.
 const PREPARED_PER_SECOND: u64 = 16_000;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Write {
     Commit,
     Release,
@@ -37,6 +37,13 @@ pub enum Write {
     SafetyStock,
     PutProduct,
     DeleteProduct,
+    Pick,
+    MovePosition,
+    CancelTransfer,
+    PutWarehouse,
+    UpdateBatch,
+    RecallBatch,
+    LiftRecall,
 }
 
 pub async fn measure(bench: &Bench, write: Write) -> Result<()> {
@@ -44,7 +51,7 @@ pub async fn measure(bench: &Bench, write: Write) -> Result<()> {
     let items = bench.spread().items;
     let site = bench.running_site(bench.spread()).await?;
     let mut load = site.load();
-    if let Some(prepare) = write.preparation() {
+    for prepare in write.preparation() {
         let calls = items.min(PREPARED_PER_SECOND * bench.options.seconds);
         site.prepare(calls, |turn| prepare(turn, nth_sku(turn, items))).await?;
         load = load.at_most(calls);
@@ -57,19 +64,24 @@ pub async fn measure(bench: &Bench, write: Write) -> Result<()> {
 }
 
 impl Write {
-    /// The call that makes what this write acts on.
-    fn preparation(self) -> Option<fn(Turn, String) -> Call> {
+    /// The calls that make what this write acts on.
+    fn preparation(self) -> &'static [fn(Turn, String) -> Call] {
         match self {
-            Self::Commit | Self::Release | Self::Amend | Self::ShortPick => {
-                Some(|turn, sku| requests::prepare_reservation(turn, sku, None))
-            }
+            Self::Commit
+            | Self::Release
+            | Self::Amend
+            | Self::ShortPick
+            | Self::Pick
+            | Self::MovePosition => &[|turn, sku| requests::prepare_reservation(turn, sku, None)],
             Self::Confirm | Self::Extend => {
-                Some(|turn, sku| requests::prepare_reservation(turn, sku, Some(seconds(3600))))
+                &[|turn, sku| requests::prepare_reservation(turn, sku, Some(seconds(3600)))]
             }
-            Self::Unlock => Some(requests::lock),
-            Self::ReceiveTransfer => Some(requests::dispatch),
-            Self::DeleteProduct => Some(requests::put_product),
-            _ => None,
+            Self::Unlock => &[requests::lock],
+            Self::ReceiveTransfer | Self::CancelTransfer => &[requests::dispatch],
+            Self::DeleteProduct => &[requests::put_product],
+            Self::UpdateBatch | Self::RecallBatch => &[requests::receive_batch],
+            Self::LiftRecall => &[requests::receive_batch, requests::recall],
+            _ => &[],
         }
     }
 
@@ -141,7 +153,7 @@ impl Write {
                     }],
                 }
             ),
-            Self::Move => call!(
+            Self::Move | Self::Pick | Self::MovePosition => call!(
                 WarehouseService.MoveStock,
                 MoveStockRequest {
                     request_id,
@@ -150,7 +162,9 @@ impl Write {
                         sku_id,
                         location_id,
                         to_location_id: location(1),
-                        quantity: "1".into(),
+                        quantity: if self == Self::MovePosition { "" } else { "1" }.into(),
+                        with_claims: self == Self::MovePosition,
+                        reservation_id: (self == Self::Pick).then_some(prepared),
                         ..Default::default()
                     }],
                 }
@@ -181,6 +195,33 @@ impl Write {
                     sku_id,
                     quantity: (turn.index + 1).to_string(),
                 }
+            ),
+            Self::CancelTransfer => call!(
+                WarehouseService.CancelTransfer,
+                CancelTransferRequest { request_id, transfer_id: prepared }
+            ),
+            Self::PutWarehouse => call!(
+                WarehouseService.PutWarehouse,
+                PutWarehouseRequest {
+                    request_id,
+                    warehouse_id: sku_id,
+                    name: turn.index.to_string()
+                }
+            ),
+            Self::UpdateBatch => call!(
+                WarehouseService.UpdateBatch,
+                UpdateBatchRequest {
+                    request_id,
+                    sku_id,
+                    batch_no: BATCH.into(),
+                    expire_time: Some(prost_types::Timestamp { seconds: 4_000_000_000, nanos: 0 }),
+                    reason: "mistyped".into(),
+                }
+            ),
+            Self::RecallBatch => requests::recall(turn, sku_id),
+            Self::LiftRecall => call!(
+                WarehouseService.LiftRecall,
+                LiftRecallRequest { request_id, lock_id: prepared }
             ),
             Self::DeleteProduct => {
                 call!(CatalogService.DeleteProduct, DeleteProductRequest { request_id, sku_id })

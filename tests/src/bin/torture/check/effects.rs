@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     history::{Answer, Document, Term, Write, WriteId, request_id},
-    items::{Item, Quantity, SHELVES, text},
+    items::{Item, Quantity, SHELVES, Shelf, text},
     verdict::{Promise, Verdict},
 };
 
@@ -97,9 +97,13 @@ impl Step<'_> {
                     as_expected &= expected.is_none_or(|expected| expected == booked);
                     (on_hand, shelves[place.index()]) = (counted - booked, counted - booked);
                 }
+                Term::MovesAll(from) => {
+                    let all = before.shelves[from.index()].on_hand;
+                    (shelves[from.index()], shelves[from.next().index()]) = (-all, all);
+                }
                 Term::InTransit(quantity) => in_transit += quantity,
                 Term::Reserves(quantity) => *reserves.get_or_insert(0) += quantity,
-                Term::Locks(quantity) => locks = Some(quantity),
+                Term::Locks(place, quantity) => locks = Some((place, quantity)),
                 Term::WritesOffLocked => writes_off = true,
                 Term::SafetyStock(quantity) => safety_stock = quantity,
                 Term::ExpectsVersion(version) => as_expected &= version + 1 == self.version,
@@ -121,6 +125,10 @@ impl Step<'_> {
             _ if writes_off => rose <= 0 && (!is_exact || rose == locked),
             _ => (rose, shelves_rose) == (on_hand, shelves),
         };
+        // What was not for sale showed as locked already.
+        let is_locked = |(place, asked): (Shelf, Quantity)| {
+            (asked - before.shelves[place.index()].locked..=asked).contains(&locked)
+        };
         let reserved_is_right = kind != Reserve
             || reserves.is_none_or(|asked| asked == told)
                 && (!is_exact || self.rise(|state| state.total.reserved) == told);
@@ -129,7 +137,7 @@ impl Step<'_> {
             ("the state that it was granted on", as_expected),
             ("on_hand", on_hand_is_right),
             ("reserved", reserved_is_right),
-            ("locked", !is_exact || locks.is_none_or(|asked| asked == locked)),
+            ("locked", !is_exact || locks.is_none_or(is_locked)),
             ("in_transit", kind == ReceiveTransfer || self.rise(|s| s.in_transit) == in_transit),
             ("safety_stock", after.safety_stock == safety_stock),
         ]

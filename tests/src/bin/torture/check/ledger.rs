@@ -6,7 +6,7 @@ use stockade_api::v1::{self, ChangeKind};
 
 use crate::{
     history::{Answer, ChangeRef, SECOND, Supply, Time, Write, WriteId, digest, time_of, write_id},
-    items::{Item, Quantity, SHELVES, Shelf, batch_expiry, parse},
+    items::{DOCK, Item, LOT, ONE, Quantity, SHELVES, Shelf, batch_expiry, parse},
     verdict::{Promise, Verdict},
 };
 
@@ -57,6 +57,10 @@ impl State {
         unlocked(&self.total) > self.shelves.iter().map(unlocked).sum()
     }
 
+    pub fn has_fraction(&self) -> bool {
+        self.shelves.iter().any(|counts| counts.free() % ONE != 0)
+    }
+
     pub fn supply(&self, supply: Supply, place: Option<Shelf>) -> Quantity {
         let counts = place.map_or(self.total, |place| self.shelves[place.index()]);
         match supply {
@@ -90,6 +94,8 @@ pub struct Ledger {
     pub entries: Vec<Entry>,
     pub expiries: Vec<Expiry>,
     positions: HashMap<(String, String), Counts>,
+    /// At least this many recalls of the lot are in force.
+    recalls: u32,
 }
 
 impl Ledger {
@@ -99,6 +105,7 @@ impl Ledger {
             entries: vec![Entry::default()],
             expiries: Vec::new(),
             positions: HashMap::new(),
+            recalls: 0,
         }
     }
 
@@ -144,10 +151,18 @@ impl Ledger {
             let covered = after.free() >= 0 && after.reserved >= 0 && after.locked >= 0;
             verdict
                 .check(Promise::NoOversell, covered, near, || format!("{place:?} has {after:?}"));
-            // The clients lock a batch that expires only by reporting a short pick of it.
+            let is_kept =
+                after.free() == 0 && (after.reserved <= known.reserved || kind == ChangeKind::Move);
+            if place.0 == DOCK {
+                verdict.check(Promise::NotForSale, is_kept, near, || {
+                    format!("{place:?} went from {known:?} to {after:?}")
+                });
+            }
+            // Off the dock, the clients lock a batch that expires only by reporting a short pick of it.
             if let Some(expiry) = batch_expiry(&place.1).map(|second| second * SECOND)
                 && after.locked > known.locked
                 && kind != ChangeKind::ShortPick
+                && place.0 != DOCK
             {
                 verdict.check(Promise::NoEarlyExpiry, expiry <= time, near, || {
                     format!("{place:?} was locked {} µs before it expired", expiry - time)
@@ -158,6 +173,20 @@ impl Ledger {
             }
         }
 
+        match kind {
+            ChangeKind::RecallBatch => self.recalls += 1,
+            ChangeKind::LiftRecall => self.recalls = self.recalls.saturating_sub(1),
+            _ => {}
+        }
+        if self.recalls > 0 {
+            let leak = self
+                .positions
+                .iter()
+                .find(|((_, batch), counts)| batch == LOT && counts.locked < counts.on_hand);
+            verdict.check(Promise::NotForSale, leak.is_none(), near, || {
+                format!("{leak:?} is recalled")
+            });
+        }
         if kind == ChangeKind::Expire {
             let reservations =
                 change.reservation_ids.iter().filter_map(|id| write_id(id)).collect();

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use stockade_api::v1::{ChangeKind, ErrorReason};
 
-use super::{Ledger, Timeline};
+use super::{Ledger, Timeline, ledger::State};
 use crate::{
     history::{Answer, Term, Write, WriteId, request_id},
     items::{Item, text},
@@ -70,8 +70,10 @@ fn trace_changes(writes: &[Write], ledgers: &[Ledger], verdict: &mut Verdict) ->
                 }
                 Some((id, _)) => made_by_refused.entry(id).or_default().push((near, entry.kind)),
                 None => {
-                    let expires =
-                        matches!(entry.kind, ChangeKind::Expire | ChangeKind::ExpireBatch);
+                    let expires = matches!(
+                        entry.kind,
+                        ChangeKind::Expire | ChangeKind::ExpireBatch | ChangeKind::Rezone
+                    );
                     verdict.check(Promise::ExactlyOnce, expires, Some(near), || {
                         "nobody asked for this change".into()
                     });
@@ -124,7 +126,10 @@ pub fn refusals_are_true(
                 request_id(id)
             )
         });
-        if let Some(entry) = ledgers[item.index()].at(version).filter(|e| !e.after.may_spoil()) {
+        // Allocation passes over what has just expired, and over fractions of whole units.
+        let is_exact =
+            |state: &State| !(state.may_spoil() || item.has_product() && state.has_fraction());
+        if let Some(entry) = ledgers[item.index()].at(version).filter(|e| is_exact(&e.after)) {
             // A request's needs of one item all draw on the same supply.
             let (mut needed, mut there) = (0, 0);
             for term in write.terms_on(item) {

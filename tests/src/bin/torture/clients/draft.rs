@@ -23,6 +23,7 @@ pub struct Desk {
     pub reservations: Vec<v1::Reservation>,
     pub transfers: Vec<v1::Transfer>,
     pub locks: Vec<(Item, String)>,
+    pub recalls: Vec<String>,
     /// Each item's version and its shelves' `on_hand`, as a reader last saw them.
     pub shown: [(u64, [Quantity; SHELVES]); ITEMS],
 }
@@ -30,7 +31,8 @@ pub struct Desk {
 impl Default for Desk {
     fn default() -> Self {
         let shown = [Default::default(); ITEMS];
-        Self { reservations: Vec::new(), transfers: Vec::new(), locks: Vec::new(), shown }
+        let (reservations, transfers, locks, recalls) = Default::default();
+        Self { reservations, transfers, locks, recalls, shown }
     }
 }
 
@@ -199,8 +201,8 @@ granted!(|reply| reply.reservation.map(Paper::Reservation) =>
     ConfirmReservationResponse, ExtendReservationResponse, AmendReservationResponse,
     ReportShortPickResponse);
 granted!(|reply| reply.transfer.map(Paper::Transfer) =>
-    DispatchTransferResponse, ReceiveTransferResponse);
+    DispatchTransferResponse, ReceiveTransferResponse, CancelTransferResponse);
 granted!(|_| None =>
     ReceiveStockResponse, AdjustStockResponse, CountStockResponse, MoveStockResponse,
     LockStockResponse, UnlockStockResponse, SetSafetyStockResponse, PutProductResponse,
-    DeleteProductResponse);
+    DeleteProductResponse, RecallBatchResponse, LiftRecallResponse);

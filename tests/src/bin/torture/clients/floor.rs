@@ -15,10 +15,12 @@ use super::{
 use crate::{
     cluster::REPLICAS,
     history::{SECOND, Supply, Term, WriteId, now, request_id},
-    items::{Item, ONE, Quantity, Shelf, WAREHOUSES, expiring_batch, parse, some, text},
+    items::{Item, LOT, ONE, Quantity, Shelf, WAREHOUSES, expiring_batch, parse, some, text},
     run::Run,
 };
 
+/// The reason of every recall, which tells its locks from others.
+const RECALL: &str = "recall";
 /// With more than this on hand, an item is written down instead of restocked.
 const ENOUGH: Quantity = 60 * ONE;
 
@@ -74,14 +76,18 @@ pub fn other(rng: &mut Rng, desk: &mut Desk, id: WriteId) -> Option<Draft> {
     Some(match rng.u8(..100) {
         0..10 => adjust(id, item, shelf, if rng.bool() { quantity } else { -quantity }),
         10..20 => count(rng, desk, id, item, shelf),
-        20..35 => move_stock(id, item, shelf, quantity, v1::MoveLine::default()),
+        20..23 => move_position(id, item, shelf),
+        23..35 => move_stock(id, item, shelf, quantity, v1::MoveLine::default()),
         35..45 => {
             desk.locks.push((item, request_id(id)));
             lock(id, item, shelf, (rng.u8(..5) > 0).then_some(quantity))
         }
-        45..72 => take_any(rng, &mut desk.locks).map(|(item, lock)| unlock(rng, id, item, lock))?,
+        45 if rng.u8(..4) == 0 => recall(id, item),
+        45..52 => lift_recall(id, take_any(rng, &mut desk.recalls)?),
+        52..72 => take_any(rng, &mut desk.locks).map(|(item, lock)| unlock(rng, id, item, lock))?,
         72..80 => dispatch(id, item, shelf, quantity),
-        80..95 => take_any(rng, &mut desk.transfers).map(|open| receive_transfer(rng, id, open))?,
+        80..83 => cancel_transfer(id, take_any(rng, &mut desk.transfers)?, shelf),
+        83..95 => take_any(rng, &mut desk.transfers).map(|open| receive_transfer(rng, id, open))?,
         95..99 => set_safety_stock(id, item, rng.i32(0..4) * ONE),
         _ => change_product(rng, id),
     })
@@ -124,7 +130,7 @@ fn count(rng: &mut Rng, desk: &Desk, id: WriteId, item: Item, shelf: Shelf) -> D
                 batch_no: shelf.batch().into(),
                 counted_quantity: text(counted),
                 expected_on_hand: expected.map_or_default(text),
-                expire_time: None,
+                ..Default::default()
             }],
         }
     );
@@ -161,9 +167,45 @@ pub fn move_stock(
     Draft::new(ChangeKind::Move, on(item, terms), request)
 }
 
-/// Without a quantity, it is a recall of the shelf.
+fn move_position(id: WriteId, item: Item, from: Shelf) -> Draft {
+    let line = v1::MoveLine {
+        sku_id: item.sku(),
+        location_id: from.location().into(),
+        batch_no: from.batch().into(),
+        to_location_id: from.next().location().into(),
+        with_claims: true,
+        ..Default::default()
+    };
+    let request =
+        request!(id, MoveStockRequest { warehouse_id: item.warehouse().into(), lines: vec![line] });
+    Draft::new(
+        ChangeKind::Move,
+        on(item, [Term::MovesAll(from), Term::Needs(Supply::OnHand, Some(from), 1)]),
+        request,
+    )
+}
+
+fn recall(id: WriteId, item: Item) -> Draft {
+    let request = request!(
+        id,
+        RecallBatchRequest {
+            lock_id: request_id(id),
+            sku_id: item.sku(),
+            batch_no: LOT.into(),
+            reason: RECALL.into()
+        }
+    );
+    Draft::new(ChangeKind::RecallBatch, Vec::new(), request)
+}
+
+fn lift_recall(id: WriteId, lock_id: String) -> Draft {
+    Draft::new(ChangeKind::LiftRecall, Vec::new(), request!(id, LiftRecallRequest { lock_id }))
+}
+
+/// Without a quantity, it stands over the shelf.
 fn lock(id: WriteId, item: Item, shelf: Shelf, quantity: Option<Quantity>) -> Draft {
-    let terms = quantity.map(|q| [Term::Locks(q), Term::Needs(Supply::Unlocked, Some(shelf), q)]);
+    let terms =
+        quantity.map(|q| [Term::Locks(shelf, q), Term::Needs(Supply::Unlocked, Some(shelf), q)]);
     let request = request!(
         id,
         LockStockRequest {
@@ -212,6 +254,7 @@ fn dispatch(id: WriteId, item: Item, shelf: Shelf, quantity: Quantity) -> Draft 
                 location_id: shelf.location().into(),
                 batch_no: shelf.batch().into(),
                 quantity: text(quantity),
+                lock_id: None,
             }],
         }
     );
@@ -241,6 +284,28 @@ fn receive_transfer(rng: &mut Rng, id: WriteId, transfer: v1::Transfer) -> Draft
     let terms = on(item, [Term::Adds(Shelf::named(location, &line.batch_no), quantity)]);
     let draft = Draft::new(ChangeKind::ReceiveTransfer, terms, request);
     Draft { borrowed: Some(Paper::Transfer(transfer)), ..draft }
+}
+
+/// The goods go to the location of `shelf`.
+fn cancel_transfer(id: WriteId, transfer: v1::Transfer, shelf: Shelf) -> Draft {
+    let line = &transfer.lines[0];
+    let (source, quantity) =
+        (Item::named(&transfer.warehouse_id, &line.sku_id), parse(&line.in_transit));
+    let terms = vec![
+        (source, Term::Adds(Shelf::named(shelf.location(), &line.batch_no), quantity)),
+        (source.in_other_warehouse(), Term::InTransit(-quantity)),
+    ];
+    let request = request!(
+        id,
+        CancelTransferRequest {
+            transfer_id: transfer.transfer_id.clone(),
+            location_id: Some(shelf.location().into())
+        }
+    );
+    Draft {
+        borrowed: Some(Paper::Transfer(transfer)),
+        ..Draft::new(ChangeKind::CancelTransfer, terms, request)
+    }
 }
 
 fn set_safety_stock(id: WriteId, item: Item, quantity: Quantity) -> Draft {
@@ -285,9 +350,12 @@ pub async fn list_locks(run: &Run, mut rng: Rng) {
         };
         let client = run.cluster.nodes[rng.usize(..REPLICAS)].client.clone();
         if let Ok(page) = attempt(client, request, Duration::from_secs(1)).await {
-            let locks = &mut run.desk.borrow_mut().locks;
+            let Desk { locks, recalls, .. } = &mut *run.desk.borrow_mut();
             locks.retain(|(item, _)| item.warehouse() != warehouse);
-            let listed = page.locks.into_iter();
+            let (recalled, others): (Vec<_>, _) =
+                page.locks.into_iter().partition(|lock| lock.reason == RECALL);
+            *recalls = recalled.into_iter().map(|lock| lock.lock_id).collect();
+            let listed = Vec::into_iter(others);
             locks.extend(listed.map(|lock| (Item::named(warehouse, &lock.sku_id), lock.lock_id)));
         }
     }

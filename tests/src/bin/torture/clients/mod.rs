@@ -3,6 +3,7 @@
 mod draft;
 mod floor;
 mod gate;
+mod layout;
 mod orders;
 mod reader;
 mod watcher;
@@ -18,6 +19,7 @@ pub use self::{
     draft::Desk,
     floor::list_locks,
     gate::Gate,
+    layout::{change_layouts, layout},
     orders::LONGEST_SHORT_TTL,
     reader::{read, totals_digest},
     watcher::Watcher,

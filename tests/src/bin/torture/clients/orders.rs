@@ -88,7 +88,7 @@ pub fn advance(rng: &mut Rng, desk: &mut Desk, id: WriteId) -> Option<Draft> {
     };
     let draft = match (rng.u8(..100), line.allocations.first()) {
         (0..2, Some(allocation)) => step.short_pick(allocation),
-        (2..7, Some(allocation)) => step.pick(allocation),
+        (2..7, Some(allocation)) => step.pick(rng, allocation),
         (7..15, _) if line.line_id != PARTICULAR => step.amend(rng),
         (15..21, _) => step.confirm(),
         (21..27, _) => step.extend(rng),
@@ -137,7 +137,11 @@ impl Step<'_> {
 
     fn release(self, rng: &mut Rng) -> Draft {
         let all = rng.u8(..4) > 0;
-        let part = v1::ReleaseLine { line_id: self.line.line_id.clone(), quantity: text(ONE) };
+        let part = v1::ReleaseLine {
+            line_id: self.line.line_id.clone(),
+            quantity: text(ONE),
+            ..Default::default()
+        };
         let lines = if all { Vec::new() } else { vec![part] };
         let request =
             step!(self, ReleaseReservationRequest { all, lines, allow_missing: rng.bool() });
@@ -173,11 +177,12 @@ impl Step<'_> {
         Draft::new(ChangeKind::ShortPick, Vec::new(), request)
     }
 
-    /// Moves reserved stock with its claim.
-    fn pick(self, allocation: &v1::Allocation) -> Draft {
+    /// Now and then from another shelf than it was told, where it may take another's stock.
+    fn pick(self, rng: &mut Rng, allocation: &v1::Allocation) -> Draft {
         let Some(from) = Shelf::named(&allocation.location_id, &allocation.batch_no) else {
             return self.confirm();
         };
+        let from = if rng.u8(..3) == 0 { Shelf::any(rng) } else { from };
         let quantity = parse(&allocation.quantity);
         let claim =
             v1::MoveLine { reservation_id: Some(self.reservation_id), ..Default::default() };

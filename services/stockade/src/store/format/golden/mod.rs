@@ -63,17 +63,33 @@ fn an_item() {
         scope: scope(),
         holdings: vec![(place(), of("0.5"))],
         create_time: Time(3),
+        free_only: true,
     };
-    let kinds = [LockKind::Quantity, LockKind::Standing, LockKind::ShortPick, LockKind::Expiry];
+    let kinds = [
+        LockKind::Quantity,
+        LockKind::Standing,
+        LockKind::ShortPick,
+        LockKind::Expiry,
+        LockKind::Recall,
+    ];
     let item = Item {
         positions: vec![Position {
             place: place(),
             counts: counts(),
             expire_time: Some(Time(1)),
             receive_time: Time(2),
+            move_time: Some(Time(5)),
+            zone_use: ZoneUse::NotForSale,
+            picked: of("1"),
+            to_put_back: of("1.5"),
         }],
         locks: kinds.map(lock).into(),
         displaced: vec![(place(), of("4"))],
+        reviews: vec![Review { place: place(), below: Some((HoldClass::Picked, Time(6))) }],
+        emptied: vec![(place(), Time(7))],
+        forgotten_before: Some(Time(8)),
+        layout_version: 9,
+        is_only_awaited: true,
         in_transit: of("5"),
         safety_stock: of("6"),
         last_event_id: EventId::default(),
@@ -90,6 +106,7 @@ fn a_reservation() {
         place: place(),
         quantity: of(quantity),
         expire_time: Some(Time(1)),
+        picked: true,
     };
     let line = Line {
         line_id: of("1"),
@@ -97,6 +114,7 @@ fn a_reservation() {
         constraints: Constraints { scope: scope(), min_shelf_life: Some(Duration::from_secs(60)) },
         released: of("1"),
         short: of("2"),
+        pick_lost: of("0.5"),
         allocations: vec![allocation("3")],
         committed_from: vec![allocation("4")],
     };
@@ -125,6 +143,13 @@ fn the_records_that_are_found_only_by_key() {
         dispatched: of("9"),
         received: of("3"),
         written_off: of("2"),
+        returned: of("1"),
+        parcels: vec![Parcel {
+            location_id: of("A-1"),
+            quantity: of("3"),
+            receive_time: Time(3),
+            lock: Some((of("lock-1"), of("damp"))),
+        }],
     };
     let transfer = Transfer {
         warehouse_id: of("east"),
@@ -137,6 +162,43 @@ fn the_records_that_are_found_only_by_key() {
 }
 
 #[test]
+fn a_batch_across_warehouses() {
+    let index = BatchIndex {
+        warehouse_ids: [of("east")].into(),
+        transfer_ids: [of("van-1")].into(),
+        recalls: vec![(of("recall-1"), of("listeria"))],
+        correction: Some(Correction { expire_time: Some(Time(1)) }),
+    };
+    is_stored_as(&index, include_str!("batch_index.json"));
+    is_stored_as(&Recall { sku_id: of("TEA"), batch_no: of("B7") }, include_str!("recall.json"));
+}
+
+#[test]
+fn a_warehouse() {
+    let zone = Zone {
+        zone_id: of("bulk"),
+        location_prefixes: vec![of("B-")],
+        zone_use: ZoneUse::Reserve,
+        sequence: 2,
+    };
+    let fields = WarehouseFields {
+        name: of("East"),
+        layout: vec![zone].into(),
+        priority: 3,
+        point: Some(Point { latitude: 4, longitude: -5 }),
+        paused: true,
+    };
+    let warehouse = Warehouse {
+        fields,
+        version: 7,
+        layout_version: 6,
+        last_event_id: event(),
+        update_time: Time(1),
+    };
+    is_stored_as(&warehouse, include_str!("warehouse.json"));
+}
+
+#[test]
 fn a_change() {
     let detail = ChangeDetail {
         kind: ChangeKind::ShortPick,
@@ -146,6 +208,7 @@ fn a_change() {
         traceparent: of("00-0123456789abcdef0123456789abcdef-0123456789abcdef-01"),
         reason: of("short pick"),
         reservation_ids: vec![of("so-1")],
+        transfer_id: of("van-1"),
         totals: Totals {
             counts: counts(),
             in_transit: of("4"),
@@ -201,9 +264,24 @@ fn the_names_of_kinds_and_states() {
         SetSafetyStock,
         ExpireBatch,
         Evict,
+        Rezone,
+        UpdateBatch,
+        RecallBatch,
+        LiftRecall,
+        CancelTransfer,
     ];
     let states =
         [ReservationState::Active, ReservationState::Committed, ReservationState::Released];
     let policies = [ShortagePolicy::AllOrNothing, ShortagePolicy::WholeLines];
-    is_stored_as(&(changes, states, policies, Action::Warm), include_str!("names.json"));
+    is_stored_as(
+        &(
+            changes,
+            states,
+            policies,
+            Action::Warm,
+            [ZoneUse::Pick, ZoneUse::NotForSale],
+            [HoldClass::Firm, HoldClass::Expiring],
+        ),
+        include_str!("names.json"),
+    );
 }

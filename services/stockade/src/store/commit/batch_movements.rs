@@ -1,0 +1,72 @@
+//! Keeps the table that a batch is traced through, so that a trace need not read its SKU's ledger.
+
+use std::collections::BTreeMap;
+
+use stockade_core::{BatchNo, Change, ChangeKind, Key, Label, Origin, Quantity, ReservationId};
+
+use super::{
+    parts::{DecidedRequest, TouchedRecord},
+    statement::Statement,
+};
+use crate::store::types::{At, serialize};
+
+struct Row<'a> {
+    origin: &'a Origin,
+    change: &'a Change,
+    batch_no: &'a BatchNo,
+    quantity: Quantity,
+}
+
+impl<'a> Row<'a> {
+    fn shipped(&self) -> Option<&'a ReservationId> {
+        let detail = &self.change.detail;
+        detail.reservation_ids.first().filter(|_| detail.kind == ChangeKind::Commit)
+    }
+
+    fn biz_no(&self, records: &'a [TouchedRecord]) -> &'a Label {
+        let of_reservation = |id| {
+            let key = Key::reservation(&self.origin.owner_id, id);
+            let index = records.binary_search_by_key(&&key, |record| record.key).ok()?;
+            Some(&records[index].slot.current.as_ref()?.reservation()?.biz_no)
+        };
+        let own = &self.origin.biz_no;
+        self.shipped().filter(|_| own.is_empty()).and_then(of_reservation).unwrap_or(own)
+    }
+}
+
+/// `records` are in key order.
+pub(super) fn write(
+    requests: &[DecidedRequest],
+    records: &[TouchedRecord],
+    statement: &mut Statement,
+) {
+    let mut rows = Vec::new();
+    for &DecidedRequest { origin, changes, .. } in requests {
+        for change in changes {
+            let mut gains = BTreeMap::<_, Quantity>::new();
+            for moved in change.detail.movements.iter().filter(|m| !m.place.batch_no.is_empty()) {
+                *gains.entry(&moved.place.batch_no).or_default() +=
+                    moved.after.on_hand - moved.before.on_hand;
+            }
+            let gains = gains.into_iter().filter(|(_, gain)| !gain.is_zero());
+            rows.extend(gains.map(|(batch_no, quantity)| Row {
+                origin,
+                change,
+                batch_no,
+                quantity,
+            }));
+        }
+    }
+    statement
+        .call("insert_batch_movements", &rows)
+        .column("event_ids", |row| row.change.event_id.0)
+        .column("create_times", |row| At(row.change.create_time))
+        .item_keys(|row| &row.change.key)
+        .column("batches", |row| row.batch_no.as_str())
+        .column("kinds", |row| serialize(&row.change.detail.kind).replace('"', ""))
+        .column("quantities", |row| String::from(row.quantity))
+        .column("reservation_ids", |row| row.shipped().map_or("", ReservationId::as_str))
+        .column("biz_nos", |row| row.biz_no(records).as_str())
+        .column("transfer_ids", |row| row.change.detail.transfer_id.as_str())
+        .column("request_ids", |row| row.origin.request_id.as_str());
+}
