@@ -52,6 +52,9 @@ pub struct Parcel {
     pub location_id: LocationId,
     pub quantity: Quantity,
     pub receive_time: Time,
+    /// How much of them was still to be put back, and is so again if they return there.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub to_put_back: Quantity,
     /// The lock that they travel under, and its reason.
     #[serde(default, skip_serializing_if = "is_default")]
     pub lock: Option<(LockId, Text)>,

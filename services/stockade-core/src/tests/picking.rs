@@ -66,6 +66,10 @@ stories! {
         receive("X/A", 2), reserve("a", &[("X", 2)]), pick("a", &[("X/A", "tote", 2)]), lock("l", "X", "all"),
         carry(&Claim::Lock(id("l")), &[("X/tote", "cage", 2)]), unlock("l", "all"),
     ] => "ok", "X/cage 2/0/2, a 0/0/0/2";
+    nor_a_transfer_that_is_cancelled: [
+        receive("X/A", 2), reserve("a", &[("X", 2)]), pick("a", &[("X/A", "tote", 2)]), release("a"),
+        dispatch("t", "X/tote", 2), cancel("t"),
+    ] => "ok", "X/tote 2/0/2, a released 0/0/2/0";
     picked_goods_give_way_last_at_their_position: [
         receive("X/B", 1), reserve("old", &[("X", 1)]), receive("X/A", 1), reserve("new", &[("X", 1)]),
         pick("new", &[("X/A", "B", 1)]), adjust(&[("X/B", -1)]),

@@ -9,7 +9,7 @@ use crate::{
         Answer, ChangeRef, DeadEnd, Deadline, Document, DocumentLine, History, Loss, Read, SECOND,
         Supply, Term, Watch, Write, digest, request_id,
     },
-    items::{ITEMS, Item, ONE, Shelf, expiring_batch},
+    items::{DOCK, ITEMS, Item, LOT, ONE, Shelf, expiring_batch},
     verdict::{Promise, Verdict},
 };
 
@@ -231,6 +231,13 @@ fn each_fault_breaks_its_promise() {
         ("an oversell", NoOversell, |s| {
             s.changes[1] = change(2, ChangeKind::Reserve, (5, 0), (5, 6));
         }),
+        ("stock on sale at the dock", Promise::NotForSale, |s| {
+            s.changes[0].movements[0].location_id = DOCK.into();
+        }),
+        ("a recall that leaves stock free", Promise::NotForSale, |s| {
+            s.changes[0].movements[0].batch_no = LOT.into();
+            s.changes[1].kind = ChangeKind::RecallBatch.into();
+        }),
         ("a false refusal", TrueRefusals, |s| {
             s.history.writes[2].terms[0].1 = Term::Needs(Supply::Available, None, 2 * ONE);
         }),
@@ -285,8 +292,11 @@ fn a_loss_excuses_nothing_but_its_void_versions() {
         ("another event as a kept version", Freshness, |s| {
             lose_a_version(s).reads[0].shown.version = 1;
         }),
-        ("a void version for an acknowledged one", Freshness, |s| {
-            lose_a_version(s).reads[0].min_version = 2;
+        ("a void version for one that its replica acknowledged", Freshness, |s| {
+            lose_a_version(s).reads[0].own_version = 2;
+        }),
+        ("a void version below the min_version", Freshness, |s| {
+            lose_a_version(s).reads[0].min_version = 3;
         }),
         ("a void change under a cursor that goes on", WholeFeed, |s| {
             lose_a_version(s).watches[0].changes[1].0.event = VOID_EVENT;

@@ -59,7 +59,12 @@ impl Rule for CancelTransfer {
             for parcel in std::mem::take(&mut line.parcels) {
                 let location = self.location_id.as_ref().unwrap_or(&parcel.location_id);
                 let place = Place::new(location.clone(), line.batch_no.clone());
-                tx.unload(&item, &place, line, parcel, self.location_id.is_none())?;
+                let is_where_it_was = *location == parcel.location_id;
+                if is_where_it_was {
+                    tx.edit::<Item>(&item)?.at(&place).to_put_back +=
+                        parcel.to_put_back.min(parcel.quantity);
+                }
+                tx.unload(&item, &place, line, parcel, is_where_it_was)?;
             }
         }
         tx.put_transfer(id, transfer)

@@ -133,6 +133,7 @@ impl DispatchLine {
             tx.edit::<Item>(key)?.at(place).remove_free(quantity);
         }
         let (location_id, receive_time) = (source.place.location_id, source.receive_time);
-        Ok((Parcel { location_id, quantity, receive_time, lock }, source.expire_time))
+        let to_put_back = source.to_put_back.min(quantity);
+        Ok((Parcel { location_id, quantity, receive_time, to_put_back, lock }, source.expire_time))
     }
 }

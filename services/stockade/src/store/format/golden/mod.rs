@@ -148,6 +148,7 @@ fn the_records_that_are_found_only_by_key() {
             location_id: of("A-1"),
             quantity: of("3"),
             receive_time: Time(3),
+            to_put_back: of("0.5"),
             lock: Some((of("lock-1"), of("damp"))),
         }],
     };
