@@ -18,7 +18,7 @@ use crate::{
     store::{ItemFilter, Store, warehouses::Rezoning},
 };
 
-const ITEMS_A_PAGE: usize = 4000;
+const ITEMS_A_PAGE: usize = 2000;
 /// The jobs that it keeps in the owner's lane, which is the most that an order waits behind.
 const JOBS_AT_ONCE: usize = 640;
 const PAUSE: Duration = Duration::from_millis(200);
@@ -57,7 +57,8 @@ impl Rezoner {
             ..ItemFilter::default()
         };
         loop {
-            let mut connection = self.store.background.get().await?;
+            // Only the pools for lists plan a statement for its filter.
+            let mut connection = self.store.reads.get().await?;
             let Some(Record::Warehouse(warehouse)) =
                 connection.read_one(&rezoning.warehouse).await?
             else {
