@@ -69,8 +69,10 @@ pub fn add_at(list: &mut Vec<(Place, Quantity)>, place: &Place, quantity: Quanti
 }
 
 impl Item {
+    /// A recall may come to a warehouse that uses its id already, and then the id means the other lock.
     pub(crate) fn lock_index(&self, id: &LockId) -> Option<usize> {
-        self.locks.iter().position(|lock| lock.lock_id == *id)
+        let named = self.locks.iter().enumerate().filter(|(_, lock)| lock.lock_id == *id);
+        named.min_by_key(|(_, lock)| lock.kind == LockKind::Recall).map(|(index, _)| index)
     }
 
     pub(crate) fn add_lock(&mut self, lock: Lock) -> usize {

@@ -156,10 +156,14 @@ impl Tx<'_> {
         Ok(Change { event_id: item.last_event_id, create_time: item.update_time, detail, key })
     }
 
-    /// Keeps each lock's list of SKUs in step with the items.
+    /// Keeps each lock's list of SKUs in step with the items. A recall has a record of its own.
     fn index_locks(&mut self, changes: &[Change]) -> Result<(), Stop> {
         let lock_ids = |item: Option<&Item>| -> BTreeSet<LockId> {
-            item.iter().flat_map(|item| &item.locks).map(|lock| lock.lock_id.clone()).collect()
+            let locks = item.iter().flat_map(|item| &item.locks);
+            locks
+                .filter(|lock| lock.kind != LockKind::Recall)
+                .map(|lock| lock.lock_id.clone())
+                .collect()
         };
         let mut updates = Vec::new();
         for Change { key, .. } in changes {

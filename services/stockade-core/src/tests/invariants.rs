@@ -117,7 +117,8 @@ fn claims_equal_their_records(records: &Records) {
 fn lock_indexes_agree(records: &Records) {
     let (mut in_force, mut indexed) = (Vec::new(), Vec::new());
     for (key, record) in records {
-        for lock in record.item().iter().flat_map(|item| &item.locks) {
+        let locks = record.item().into_iter().flat_map(|item| &item.locks);
+        for lock in locks.filter(|lock| lock.kind != LockKind::Recall) {
             in_force
                 .push((Key::lock(&key.owner_id, &key.warehouse_id, &lock.lock_id), &key.sku_id));
         }
@@ -126,9 +127,7 @@ fn lock_indexes_agree(records: &Records) {
             indexed.extend(index.sku_ids.iter().map(|sku| (key.clone(), sku)));
         }
     }
-    // A recall may come to a warehouse that uses its id already.
     in_force.sort();
-    in_force.dedup();
     indexed.sort();
     assert_eq!(in_force, indexed, "the lock indexes list the locks in force");
 }
@@ -249,9 +248,7 @@ impl Step<'_> {
                 Portion::Part(quantity) => -quantity,
                 Portion::All => -(self.written())
                     .filter_map(|(key, _)| self.before.get(key)?.item())
-                    .filter_map(|item| {
-                        item.locks.iter().find(|lock| lock.lock_id == unlock.lock_id)
-                    })
+                    .filter_map(|item| Some(&item.locks[item.lock_index(&unlock.lock_id)?]))
                     .flat_map(|lock| &lock.holdings)
                     .filter(|(place, _)| unlock.scope.matches(place))
                     .map(|(_, quantity)| *quantity)

@@ -26,7 +26,9 @@ impl Rule for LockStock {
         let key = tx.item_key(&self.warehouse_id, &self.sku_id);
         let lock_key = Key::lock(&key.owner_id, &self.warehouse_id, &self.lock_id);
         tx.require([Need::Record(key.clone()), Need::Vacancy(lock_key.clone())])?;
-        if tx.record(&lock_key)?.is_some() {
+        let is_on_item =
+            tx.get::<Item>(&key)?.and_then(|item| item.lock_index(&self.lock_id)).is_some();
+        if is_on_item || tx.record(&lock_key)?.is_some() {
             refuse!(LockExists, "lock {} is still in force: use another lock_id", self.lock_id);
         }
         tx.reason = self.reason.clone();

@@ -1,7 +1,8 @@
 //! `UnlockStock`: lifts a lock, or part of one.
 
 use crate::{
-    ChangeKind, Item, Key, LockId, LockIndex, LockKind, Place, Quantity, Scope, SkuId, WarehouseId,
+    ChangeKind, Item, Key, LockId, LockIndex, LockKind, Place, Quantity, Recall, Scope, SkuId,
+    WarehouseId,
     allocation::total,
     refusal::refuse,
     rules::{Portion, Rule},
@@ -24,12 +25,7 @@ impl Rule for Unlock {
 
     fn run(&self, tx: &mut Tx) -> Result<(), Stop> {
         let id = &self.lock_id;
-        let index = tx.get::<LockIndex>(&Key::lock(&tx.origin.owner_id, &self.warehouse_id, id))?;
-        let listed = index.iter().flat_map(|index| &index.sku_ids);
-        let skus: Vec<_> = listed
-            .filter(|sku| self.sku_id.as_ref().is_none_or(|wanted| wanted == *sku))
-            .cloned()
-            .collect();
+        let skus = self.skus(tx)?;
         if skus.is_empty() {
             refuse!(LockNotFound, "no lock {id} is in force there");
         }
@@ -72,6 +68,24 @@ impl Rule for Unlock {
 }
 
 impl Unlock {
+    /// Those that it is to act on: the lock's, or else the SKU of a recall that stands here.
+    fn skus(&self, tx: &Tx) -> Result<Vec<SkuId>, Stop> {
+        let (owner, id) = (&tx.origin.owner_id, &self.lock_id);
+        let is_wanted = |sku: &&SkuId| self.sku_id.as_ref().is_none_or(|wanted| wanted == *sku);
+        let index = tx.get::<LockIndex>(&Key::lock(owner, &self.warehouse_id, id))?;
+        let listed = index.iter().flat_map(|index| &index.sku_ids);
+        let mut skus: Vec<_> = listed.filter(is_wanted).cloned().collect();
+        if skus.is_empty() {
+            let recalled = tx.get::<Recall>(&Key::recall(owner, id))?.map(|recall| &recall.sku_id);
+            if let Some(sku) = recalled.filter(is_wanted)
+                && let Some(item) = tx.get::<Item>(&tx.item_key(&self.warehouse_id, sku))?
+            {
+                skus.extend(item.lock_index(id).map(|_| sku.clone()));
+            }
+        }
+        Ok(skus)
+    }
+
     fn is_whole_lock(&self) -> bool {
         matches!(self.quantity, Portion::All) && self.scope == Scope::default()
     }
