@@ -271,3 +271,14 @@ async fn many_calls_given_up_at_once_do_not_cost_the_others_their_connection() {
     .await;
     stack.finish().await;
 }
+
+#[tokio::test]
+async fn a_burst_of_connections_waits_for_a_replica_that_is_busy() {
+    let stack = Stack::builder().without_redis().start().await;
+    let a = stack.replica(0);
+    a.freeze();
+    let burst = try_join_all((0..500).map(|_| TcpStream::connect(a.address())));
+    timeout(PATIENCE, burst).await.expect("each has a place in the backlog").unwrap();
+    a.thaw();
+    a.send(receive("X", 1)).await.unwrap();
+}

@@ -51,6 +51,26 @@ async fn shuffled_orders_neither_fail_nor_deadlock() {
     stack.finish().await;
 }
 
+#[tokio::test]
+async fn a_rule_that_needs_more_items_than_its_dry_run_found_does_not_deadlock() {
+    let (stack, a, b) = counting_deadlocks().await;
+    a.send(stock_up(&[("A", 1000), ("B", 1000)])).await.unwrap();
+
+    // On its own outdated copy of B, a replica refuses the pick. Granted, it changes A too.
+    let replicas = [&a, &b];
+    let workers = (0..6_usize).map(async |worker| {
+        let (own, other) = (replicas[worker % 2], replicas[1 - worker % 2]);
+        for round in 0..60 {
+            let (id, at) = (format!("{worker}-{round}"), format!("B/bin-{worker}"));
+            own.send(cart(&id, &[("A", 1), ("B", 1)], HOUR)).await.unwrap();
+            other.send(stock_up(&[(&at, 1)])).await.unwrap();
+            own.send(pick(&id, &at, "TOTE", 1)).await.unwrap();
+        }
+    });
+    join_all(workers).await;
+    assert_eq!(deadlocks(&stack).await, 0);
+}
+
 /// By default, the service's `lock_timeout` ends a deadlock before PostgreSQL has looked for one.
 async fn counting_deadlocks() -> (Stack, Replica, Replica) {
     let stack =

@@ -111,6 +111,7 @@ impl Eviction<'_, '_> {
         Ok(!self.settled.contains(place)
             && item.displaced_at(place).is_zero()
             && position.zone_use != ZoneUse::NotForSale
+            && position.to_put_back <= position.counts.free()
             && position.counts.reserved > position.picked
             && item.totals().counts.free().is_positive())
     }

@@ -70,6 +70,10 @@ stories! {
         receive("X/A", 2), reserve("a", &[("X", 2)]), pick("a", &[("X/A", "tote", 2)]), release("a"),
         dispatch("t", "X/tote", 2), cancel("t"),
     ] => "ok", "X/tote 2/0/2, a released 0/0/2/0";
+    nobody_is_moved_to_free_stock_that_would_not_be_for_sale: [
+        receive("X/B", 1), reserve("gone", &[("X", 1)]), pick("gone", &[("X/B", "A", 1)]), release("gone"),
+        receive("X/A", 2), reserve("any", &[("X", 1)]), reserve("here", &[("X/A", 1)]), receive("X/C", 1), lock("l", "X/A", 2),
+    ] => "ok here", "X/A 3/1/2, X/C 1/0/0, any 1/0/0/0, gone released 0/0/1/0, here 0/0/0/1";
     picked_goods_give_way_last_at_their_position: [
         receive("X/B", 1), reserve("old", &[("X", 1)]), receive("X/A", 1), reserve("new", &[("X", 1)]),
         pick("new", &[("X/A", "B", 1)]), adjust(&[("X/B", -1)]),

@@ -227,22 +227,31 @@ impl Committer {
         if check_ids {
             group.look_up_answers(connection).await?;
         }
-        if lock_first {
-            // Rules find their keys as they go, and locks must be taken in key order. So a dry run
-            // without locks finds the keys first.
-            group.decide(connection, turn, Assumptions::ALL).await?;
-            let has_another_writer = group.lock_and_reread(connection).await?;
-            if has_another_writer {
-                self.lane.renew_precautions(Precautions::LOCK_FIRST);
-            }
-        }
         // The write cache may hold what another lane is still writing, and a background lane has no way
         // to wait for that.
         let write_cache_is_current = !lock_first && !self.lane.is_background;
         let assumptions = Assumptions { write_cache_is_current, vacancies_are_empty: !check_ids };
-        group.decide(connection, turn, assumptions).await?;
+        if !lock_first {
+            return group.decide(connection, turn, assumptions).await;
+        }
+        // Rules find their keys as they go, and locks must be taken in key order. So a dry run without
+        // locks finds the keys first.
+        group.decide(connection, turn, Assumptions::ALL).await?;
+        loop {
+            let has_another_writer = group.lock_and_reread(connection).await?;
+            if has_another_writer {
+                self.lane.renew_precautions(Precautions::LOCK_FIRST);
+            }
+            let locked = group.stored_item_count();
+            group.decide(connection, turn, assumptions).await?;
+            if group.stored_item_count() <= locked {
+                break;
+            }
+            // A rule got further than in the dry run. Locking its items after the others could deadlock.
+            connection.roll_back().await?;
+        }
         // Jobs that came during the wait for the locks would otherwise wait for them all over again.
-        if let Some(queue) = turn.queue().filter(|_| lock_first && !check_ids) {
+        if let Some(queue) = turn.queue().filter(|_| !check_ids) {
             add_latecomers(group, queue);
         }
         Ok(())

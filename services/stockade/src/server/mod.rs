@@ -12,7 +12,7 @@ use std::{net::SocketAddr, sync::Arc, time::Duration};
 use anyhow::Context;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use tokio::{
-    net::TcpListener,
+    net::{TcpListener, TcpSocket},
     task::JoinSet,
     time::{sleep, timeout},
 };
@@ -42,7 +42,7 @@ pub async fn run(
     let mut tasks = JoinSet::new();
     let access = settings.security.access(settings.limits.rate_limit, &mut tasks).await?;
     let tls = settings.security.tls(&mut tasks).await?;
-    let (grpc, http) = (bind(settings.listen).await?, bind(settings.http_listen).await?);
+    let (grpc, http) = (bind(settings.listen)?, bind(settings.http_listen)?);
     let address = grpc.local_addr()?;
     tracing::info!(grpc = %address, http = %http.local_addr()?, "listening");
 
@@ -97,8 +97,17 @@ fn allow_files(connections: usize) -> anyhow::Result<()> {
     Ok(())
 }
 
-async fn bind(address: SocketAddr) -> anyhow::Result<TcpListener> {
-    TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))
+/// When a replica is lost, all of its clients come to the others at once. The usual backlog of 128
+/// would have some of them reset.
+fn bind(address: SocketAddr) -> anyhow::Result<TcpListener> {
+    const BACKLOG: u32 = 4096;
+    let listen = || {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(true)?;
+        socket.bind(address)?;
+        socket.listen(BACKLOG)
+    };
+    listen().with_context(|| format!("cannot listen on {address}"))
 }
 
 /// Completes when every connection has closed, or when those that are left have had their answers.

@@ -152,6 +152,11 @@ impl<'a> Group<'a> {
         Ok(self.etags != dry_run)
     }
 
+    /// How many existing items it has read, each of which its commit locks.
+    pub fn stored_item_count(&self) -> usize {
+        self.etags.keys().filter(|key| key.kind == Kind::Item).count()
+    }
+
     fn is_full(&self) -> bool {
         size::is_full(self.bytes, self.oversize.is_some())
     }
