@@ -50,9 +50,10 @@ impl App {
         let for_redis = delivery::start(&context, tuning, progress.clone(), &mut tasks);
 
         // The write path may import no cache, so it is handed this instead.
-        let shown = local.clone();
+        let (shown, clock) = (local.clone(), store.clock.clone());
         let after_commit = Box::new(move |commit: &Commit| {
-            shown.note_writes(commit.feed_entries.iter().map(|entry| (entry.key(), entry.version)));
+            let versions = commit.feed_entries.iter().map(|entry| (entry.key(), entry.version));
+            shown.note_writes(versions, clock.uptime());
             if let Some(committed) = &for_redis {
                 committed.keep(commit.written());
             }

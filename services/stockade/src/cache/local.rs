@@ -65,6 +65,10 @@ pub struct Local {
     epoch: AtomicU64,
     /// The follower's time.
     complete_to: AtomicI64,
+    /// When this replica last noted a write of its own.
+    last_write: AtomicI64,
+    /// `last_write`, as it was when the follower last started and the window was emptied.
+    last_forgotten_write: AtomicI64,
     metrics: Arc<Metrics>,
 }
 
@@ -84,6 +88,8 @@ impl Local {
             window: Mutex::default(),
             epoch: AtomicU64::new(0),
             complete_to: AtomicI64::new(Uptime::NEVER.0),
+            last_write: AtomicI64::new(Uptime::NEVER.0),
+            last_forgotten_write: AtomicI64::new(Uptime::NEVER.0),
             metrics,
         }
     }
@@ -110,6 +116,12 @@ impl Local {
     /// The newest version that this replica has heard of lately; 0 if none.
     pub fn newest(&self, key: &Key) -> Version {
         self.window.lock().newest(key)
+    }
+
+    /// A copy from before this time may miss a write of this replica's that [`Local::newest`] no longer
+    /// knows of. Versions cannot be carried over a restart, since a failover may reuse their numbers.
+    pub fn last_forgotten_write(&self) -> Uptime {
+        Uptime(self.last_forgotten_write.load(SeqCst))
     }
 
     /// Keeps the entry unless something newer is known. Returns it either way, with its true
@@ -149,9 +161,10 @@ impl Local {
         }
     }
 
-    /// Notes this replica's own writes, so that it shows them at once.
-    pub fn note_writes(&self, versions: impl Iterator<Item = (Key, Version)>) {
+    /// Notes this replica's own writes, which have committed by `now`, so that it shows them at once.
+    pub fn note_writes(&self, versions: impl Iterator<Item = (Key, Version)>, now: Uptime) {
         let mut window = self.window.lock();
+        self.last_write.fetch_max(now.0, SeqCst);
         for (key, version) in versions {
             window.note(&key, version, false);
             self.remove_older(&key, version);
@@ -161,11 +174,12 @@ impl Local {
     pub fn apply(&self, event: &FeedEvent) {
         let mut window = self.window.lock();
         match *event {
-            FeedEvent::Restart { generation, step, time } => {
+            FeedEvent::Restart { generation, step } => {
+                self.last_forgotten_write.store(self.last_write.load(SeqCst), SeqCst);
                 self.complete_to.store(Uptime::NEVER.0, SeqCst);
                 self.epoch.fetch_add(1, SeqCst);
                 self.slots.invalidate_all();
-                window.restart(generation, step, time);
+                window.restart(generation, step);
             }
             FeedEvent::Step { step, entries } => {
                 for entry in entries {
@@ -173,10 +187,7 @@ impl Local {
                 }
                 window.finish_step(step);
             }
-            FeedEvent::CompleteTo(time) => {
-                window.complete_to(time);
-                self.complete_to.store(time.0, SeqCst);
-            }
+            FeedEvent::CompleteTo(time) => self.complete_to.store(time.0, SeqCst),
         }
     }
 
@@ -217,4 +228,33 @@ impl Local {
 
 fn copy(slot: Arc<Slot>, complete_to: Uptime) -> Cached {
     Cached { as_of: if slot.is_vouched { slot.read.max(complete_to) } else { slot.read }, slot }
+}
+
+#[cfg(test)]
+mod tests {
+    use stockade_core::{OwnerId, SkuId, Time, WarehouseId};
+
+    use super::*;
+    use crate::cache::Content;
+
+    #[test]
+    fn a_copy_that_misses_an_own_write_is_known_by_its_time_though_a_failover_reused_the_version() {
+        let local = Local::new(1 << 20, Arc::default());
+        let key =
+            Key::item(&OwnerId::trusted("acme"), &WarehouseId::trusted("w"), &SkuId::trusted("X"));
+        local.apply(&FeedEvent::Restart { generation: 7, step: 10 });
+        assert_eq!(local.last_forgotten_write(), Uptime::NEVER);
+
+        // The old primary got to version 9. The new one lost all after 3, and is written to here.
+        let lost = [FeedEntry { version: 9, ..FeedEntry::about(&key) }];
+        local.apply(&FeedEvent::Step { step: 11, entries: &lost });
+        local.note_writes([(key.clone(), 4)].into_iter(), Uptime(50));
+        local.apply(&FeedEvent::Restart { generation: 8, step: 10 });
+        local.apply(&FeedEvent::CompleteTo(Uptime(40)));
+
+        let content = Content { step: 10, ..Content::default() };
+        let entry = Entry { generation: 8, version: 3, read_time: Time(1), content };
+        let (copy, _) = local.admit(&key, entry, Uptime::NEVER);
+        assert_eq!((copy.as_of, local.last_forgotten_write()), (Uptime(40), Uptime(50)));
+    }
 }

@@ -6,7 +6,6 @@ use foldhash::HashMap;
 use stockade_core::{Key, Version};
 
 use super::Entry;
-use crate::store::Uptime;
 
 /// The window holds between this many keys and twice as many.
 const HALF: usize = 200_000;
@@ -47,28 +46,13 @@ pub struct Window {
     end: i64,
     older: HashMap<u64, Mark>,
     newer: HashMap<u64, Mark>,
-    /// This replica's own writes that the feed had not brought when the follower last started. They
-    /// may have been lost in a failover, so they count only until the feed is complete to `restarted`.
-    inherited: HashMap<u64, Version>,
-    restarted: Uptime,
     hasher: foldhash::quality::RandomState,
 }
 
 impl Window {
     /// Starts again after `step` of `generation`.
-    pub fn restart(&mut self, generation: i64, step: i64, now: Uptime) {
-        let marks = self.older.drain().chain(self.newer.drain());
-        let unfollowed = marks.filter(|(_, mark)| mark.known > mark.followed);
-        self.inherited.extend(unfollowed.map(|(hash, mark)| (hash, mark.known)));
-        (self.generation, self.restarted) = (generation, now);
-        (self.start, self.middle, self.end) = (step, step, step);
-    }
-
-    /// Notes that every write acknowledged before `time` has been noted.
-    pub fn complete_to(&mut self, time: Uptime) {
-        if time >= self.restarted {
-            self.inherited = HashMap::default();
-        }
+    pub fn restart(&mut self, generation: i64, step: i64) {
+        *self = Self { generation, start: step, middle: step, end: step, ..Self::default() };
     }
 
     pub fn generation(&self) -> i64 {
@@ -80,8 +64,7 @@ impl Window {
     }
 
     pub fn newest(&self, key: &Key) -> Version {
-        let hash = self.hasher.hash_one(key);
-        self.mark(hash).known.max(self.inherited.get(&hash).copied().unwrap_or(0))
+        self.mark(self.hasher.hash_one(key)).known
     }
 
     /// Notes a version, and returns the newest that the feed had brought before.
@@ -134,7 +117,7 @@ mod tests {
 
     fn window() -> Window {
         let mut window = Window::default();
-        window.restart(7, 10, Uptime(1));
+        window.restart(7, 10);
         window
     }
 
@@ -162,21 +145,6 @@ mod tests {
         ] {
             assert_eq!(window.judge(&key(key_number), &entry), expected, "{entry:?}");
         }
-    }
-
-    #[test]
-    fn an_own_write_outlives_a_restart_until_the_feed_has_had_time_to_bring_it() {
-        let mut window = window();
-        window.note(&key(0), 105, false);
-        window.note(&key(1), 105, true);
-        window.restart(8, 20, Uptime(50));
-        window.complete_to(Uptime(49));
-        assert_eq!(
-            [0, 1].map(|number| window.judge(&key(number), &entry(8, 20, 104))),
-            [Outdated, Current]
-        );
-        window.complete_to(Uptime(50));
-        assert_eq!(window.judge(&key(0), &entry(8, 20, 104)), Current);
     }
 
     #[test]

@@ -113,13 +113,14 @@ impl Display {
                 .then_some("bypass")
         };
         let oldest = want.max_staleness.map_or(class.stale_limit, |age| age.min(class.stale_limit));
+        let copy = self.context.local.get(key);
         let mut requirement = Requirement {
             min_version: want.min_version,
             fresh_since: now - class.window,
-            usable_since: now - oldest,
+            usable_since: (now - oldest).max(self.context.local.last_forgotten_write()),
             primary_only,
         };
-        let reason = match self.context.local.get(key).map(|copy| (requirement.fit(&copy), copy)) {
+        let reason = match copy.map(|copy| (requirement.fit(&copy), copy)) {
             None => primary_only.unwrap_or("local_miss"),
             Some((Fit::Unfit(reason), _)) => reason,
             Some((fit, copy)) => {
@@ -133,6 +134,9 @@ impl Display {
 
         // A load that began before this replica's own write must not answer a read after it.
         requirement.min_version = want.min_version.max(self.context.local.newest(key));
+        // The follower may have started again since this was first read.
+        requirement.usable_since =
+            requirement.usable_since.max(self.context.local.last_forgotten_write());
         let (reply, answer) = oneshot::channel();
         let waiter = Waiter { requirement, last_resort: None, reason, reply: Some(reply) };
         self.flights.join(key, waiter, self.first_stage(), &self.context.local)?;

@@ -27,7 +27,6 @@ pub enum FeedEvent<'a> {
     Restart {
         generation: i64,
         step: i64,
-        time: Uptime,
     },
     Step {
         step: i64,
@@ -75,8 +74,7 @@ impl Follower {
     }
 
     fn restart(&mut self, generation: i64, point: Point) {
-        let time = self.store.clock.uptime();
-        (self.notify)(FeedEvent::Restart { generation, step: point.step, time });
+        (self.notify)(FeedEvent::Restart { generation, step: point.step });
         self.awaited = None;
         self.progress = Progress {
             generation,

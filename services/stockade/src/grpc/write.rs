@@ -66,10 +66,12 @@ fn reply(
 
 /// A replay may be the first acknowledgement that the caller gets, so this replica shows it at once too.
 fn show_at_once(call: &Call, owner: &OwnerId, changes: &[pb::ChangeRef]) {
-    call.app.context.local.note_writes(changes.iter().map(|change| {
+    let versions = changes.iter().map(|change| {
         let key = referenced_key(owner.as_str(), &change.warehouse_id, &change.sku_id);
         (key, change.version)
-    }));
+    });
+    let context = &call.app.context;
+    context.local.note_writes(versions, context.store.clock.uptime());
 }
 
 fn trace(Call { span, .. }: &Call, changes: &[pb::ChangeRef], is_replay: bool) {
