@@ -2,7 +2,7 @@
 //!
 //! A standby is a [`Postgres`], so it is stopped, restarted and promoted like any other.
 
-use super::Postgres;
+use super::{Postgres, wait::poll};
 
 /// A standby gives its `cluster_name` to the server that it follows.
 const NAME: &str = "synchronous";
@@ -15,17 +15,20 @@ impl Postgres {
         let settings = [&format!("cluster_name={NAME}"), "wal_retrieve_retry_interval=100ms"];
         let standby = self.start_standby_from(self.address(), &settings).await;
         self.reload("synchronous_standby_names", NAME).await;
-        self.standby_is_streaming().await;
+        self.streams_to(&standby).await;
         standby
     }
 
     /// Returns once its synchronous standby is connected and has caught up.
-    pub async fn standby_is_streaming(&self) {
-        self.until(&format!(
-            "EXISTS (SELECT FROM pg_stat_replication WHERE application_name = '{NAME}'
-                     AND state = 'streaming' AND (sync_state = 'sync' OR pg_is_in_recovery()))"
-        ))
-        .await;
+    pub async fn streams_to(&self, standby: &Self) {
+        let count = format!(
+            "SELECT count(*) FROM pg_stat_replication WHERE application_name = '{NAME}'
+             AND state = 'streaming' AND (sync_state = 'sync' OR pg_is_in_recovery())"
+        );
+        let streaming = poll(async || (self.number(&count).await > 0).then_some(())).await;
+        // A release build aborts on a panic, so no server is dropped to print its log.
+        let logs = || [self, standby].map(|server| server.process().log_tail()).join("\n");
+        assert!(streaming.is_some(), "the standby does not stream\n{}", logs());
     }
 
     /// Returns once a commit is waiting for the synchronous standby.

@@ -24,7 +24,7 @@ pub async fn eventually_eq<T: PartialEq + Debug>(expected: T, mut look: impl Asy
     assert!(found.is_some(), "gave up waiting for {expected:?}; last saw {last:?}");
 }
 
-async fn poll<T>(mut look: impl AsyncFnMut() -> Option<T>) -> Option<T> {
+pub(super) async fn poll<T>(mut look: impl AsyncFnMut() -> Option<T>) -> Option<T> {
     let looking = async {
         let mut pause = Duration::from_millis(5);
         loop {

@@ -73,7 +73,7 @@ impl PostgresFault {
             Self::ClockAhead => step_clock(run, rng, 40 * 24 * 60 * 60, PRUNING).await,
             Self::AsynchronousCrash => crash_asynchronously(&primary, rng).await,
         }
-        database.primary().standby_is_streaming().await;
+        database.primary().streams_to(&database.standby()).await;
         (!Arc::ptr_eq(&primary, &database.primary())).then_some(primary)
     }
 
