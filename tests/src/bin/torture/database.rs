@@ -1,8 +1,11 @@
 //! The primary and its synchronous standby, as one server after another takes each role.
 
-use std::{cell::RefCell, sync::Arc};
+use std::{cell::RefCell, sync::Arc, time::Duration};
 
 use stockade_tests::harness::Postgres;
+use tokio::time::timeout;
+
+const STANDBY_CATCHES_UP: Duration = Duration::from_secs(20);
 
 pub const SETTINGS: [&str; 4] = [
     // A short log keeps PostgreSQL's own crash recovery from taking up the run.
@@ -18,7 +21,7 @@ pub const SETTINGS: [&str; 4] = [
 pub struct Database {
     primary: RefCell<Arc<Postgres>>,
     standby: RefCell<Arc<Postgres>>,
-    /// Of the former primaries, oldest first.
+    /// Of the servers that are gone, oldest first.
     retired_logs: RefCell<Vec<String>>,
 }
 
@@ -50,7 +53,19 @@ impl Database {
         self.primary.replace(self.standby.replace(Arc::new(spare)));
     }
 
-    /// Kills a former primary if it is running, and keeps only its log.
+    /// Returns once commits are confirmed again, and says whether the standby had to be replaced. Now
+    /// and then one does not rejoin after a fault, and an operator would take a new copy too.
+    pub async fn restore_standby(&self) -> bool {
+        let (primary, standby) = (self.primary(), self.standby());
+        let is_stuck = timeout(STANDBY_CATCHES_UP, primary.streams_to(&standby)).await.is_err();
+        if is_stuck {
+            self.retire(standby).await;
+            self.standby.replace(Arc::new(primary.start_synchronous_standby().await));
+        }
+        is_stuck
+    }
+
+    /// Kills a server if it is running, and keeps only its log.
     pub async fn retire(&self, former: Arc<Postgres>) {
         former.kill().await;
         self.retired_logs.borrow_mut().push(former.log());

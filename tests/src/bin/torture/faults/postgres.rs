@@ -73,7 +73,9 @@ impl PostgresFault {
             Self::ClockAhead => step_clock(run, rng, 40 * 24 * 60 * 60, PRUNING).await,
             Self::AsynchronousCrash => crash_asynchronously(&primary, rng).await,
         }
-        database.primary().streams_to(&database.standby()).await;
+        if database.restore_standby().await {
+            run.count("standbys that did not rejoin, and were replaced");
+        }
         (!Arc::ptr_eq(&primary, &database.primary())).then_some(primary)
     }
 
