@@ -190,6 +190,13 @@ calls! {
     warehouse.recall_batch(RecallBatchRequest) -> v1::RecallBatchResponse;
     warehouse.lift_recall(LiftRecallRequest) -> v1::LiftRecallResponse;
     warehouse.trace_batch(TraceBatchRequest) -> v1::TraceBatchResponse;
+    inventory.reverse_commit(ReverseCommitRequest) -> v1::ReverseCommitResponse;
+    inventory.display_availability(DisplayAvailabilityRequest) -> v1::DisplayAvailabilityResponse;
+    warehouse.set_backorder_limit(SetBackorderLimitRequest) -> v1::SetBackorderLimitResponse;
+    warehouse.put_inbound(PutInboundRequest) -> v1::PutInboundResponse;
+    warehouse.close_inbound(CloseInboundRequest) -> v1::CloseInboundResponse;
+    warehouse.get_inbound(GetInboundRequest) -> v1::GetInboundResponse;
+    warehouse.list_inbounds(ListInboundsRequest) -> v1::ListInboundsResponse;
     catalog.put_product(PutProductRequest) -> v1::PutProductResponse;
     catalog.delete_product(DeleteProductRequest) -> v1::DeleteProductResponse;
     catalog.get_product(GetProductRequest) -> v1::GetProductResponse;
