@@ -127,6 +127,7 @@ paged! {
     ListChangesRequest => ListChangesResponse.changes: Change,
     ListLocksRequest => ListLocksResponse.locks: Lock,
     ListTransfersRequest => ListTransfersResponse.transfers: Transfer,
+    ListInboundsRequest => ListInboundsResponse.inbounds: Inbound,
     ListWarehousesRequest => ListWarehousesResponse.warehouses: Warehouse,
     ListSyncEventsRequest => ListSyncEventsResponse.events: SyncEvent,
     ListRepairsRequest => ListRepairsResponse.repairs: Repair,

@@ -10,6 +10,7 @@ mod layout_file;
 mod output;
 mod printable;
 pub mod replacement;
+mod reservation_tables;
 mod sheet;
 mod tables;
 
@@ -35,7 +36,7 @@ pub enum Command {
     Import(Client<import::Import>),
     /// Write a warehouse's stock as CSV
     Export(Client<export::Export>),
-    /// Look up stock, and receive, correct, move or lock it by hand
+    /// Look up stock, and expect, receive, correct, move or lock it by hand
     Stock(Client<Group<stock::Action>>),
     /// Look up reservations, and act on them by hand
     Reservation(Client<Group<reservation::Action>>),

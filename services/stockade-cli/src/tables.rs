@@ -2,8 +2,7 @@
 
 use prost_types::Timestamp;
 use stockade_api::v1::{
-    CacheControls, Change, Discrepancy, ItemRef, Lock, Outcome, Position, Repair, Reservation,
-    Stock, SyncEvent,
+    CacheControls, Change, Discrepancy, ItemRef, Lock, Outcome, Position, Repair, Stock, SyncEvent,
 };
 
 use crate::{output::Tabular, printable::printable, sheet::date};
@@ -94,6 +93,9 @@ impl Tabular for Stock {
         "LOCKED",
         "BUFFERED",
         "IN TRANSIT",
+        "INCOMING",
+        "WAITING",
+        "PROMISABLE",
     ];
 
     fn cells(&self) -> Vec<String> {
@@ -107,7 +109,10 @@ impl Tabular for Stock {
             self.reserved,
             self.locked,
             self.buffered,
-            self.in_transit
+            self.in_transit,
+            self.incoming,
+            self.waiting,
+            self.promisable
         ]
     }
 }
@@ -118,7 +123,8 @@ impl Tabular for Position {
 
     fn cells(&self) -> Vec<String> {
         let picked = self.picked.iter().map(|quantity| format!("{quantity} picked"));
-        let waiting = self.not_for_sale.iter().map(|quantity| format!("{quantity} to put away"));
+        let to_put_away =
+            self.not_for_sale.iter().map(|quantity| format!("{quantity} to put away"));
         cells![
             self.location_id,
             self.batch_no,
@@ -127,7 +133,7 @@ impl Tabular for Position {
             self.reserved,
             self.locked,
             time(self.expire_time),
-            picked.chain(waiting).collect::<Vec<_>>().join(", ")
+            picked.chain(to_put_away).collect::<Vec<_>>().join(", ")
         ]
     }
 }
@@ -143,6 +149,9 @@ impl Tabular for Change {
         "AVAILABLE",
         "RESERVED",
         "LOCKED",
+        "INCOMING",
+        "WAITING",
+        "PROMISABLE",
         "DOCUMENT",
         "REQUEST",
         "REASON",
@@ -159,6 +168,9 @@ impl Tabular for Change {
             self.available,
             self.reserved,
             self.locked,
+            self.incoming,
+            self.waiting,
+            self.promisable,
             self.biz_no,
             self.request_id,
             self.reason
@@ -180,32 +192,6 @@ impl Tabular for Lock {
             self.batch_no(),
             time(self.create_time),
             self.reason
-        ]
-    }
-}
-
-impl Tabular for Reservation {
-    const HEADER: &[&str] = &[
-        "RESERVATION",
-        "WAREHOUSE",
-        "STATE",
-        "VERSION",
-        "LINES",
-        "DOCUMENT",
-        "CREATED",
-        "EXPIRES",
-    ];
-
-    fn cells(&self) -> Vec<String> {
-        cells![
-            self.reservation_id,
-            self.warehouse_id,
-            words(self.state()),
-            self.version,
-            self.lines.len(),
-            self.biz_no,
-            time(self.create_time),
-            time(self.expire_time)
         ]
     }
 }

@@ -2,6 +2,7 @@
 
 mod connection;
 mod operations;
+mod orders;
 mod stock;
 
 use serde_json::Value;
@@ -26,7 +27,7 @@ pub async fn cli(replica: &Replica, line: &str) -> Ran {
     run(&mut command(replica, line)).await
 }
 
-async fn json(replica: &Replica, line: &str) -> Value {
+pub async fn json(replica: &Replica, line: &str) -> Value {
     serde_json::from_str(&cli(replica, &format!("{line} --json")).await.success()).unwrap()
 }
 

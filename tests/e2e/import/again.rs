@@ -2,8 +2,8 @@
 
 use stockade_tests::harness::*;
 
-use super::Site;
-use crate::cli::assert_says;
+use super::{Site, generated};
+use crate::cli::{assert_says, cli, json};
 
 #[tokio::test]
 async fn opening_stock_is_loaded_once() {
@@ -87,5 +87,35 @@ async fn a_count_never_undoes_later_sales() {
         .await;
         assert_eq!(site.replica.stock("SHORT").await.0, corrected);
     }
+    site.finish().await;
+}
+
+#[tokio::test]
+async fn an_item_s_rows_go_in_requests_of_a_thousand() {
+    let site = Site::start().await;
+    let file = generated(2_001, |row| format!("A,1,{row:04}"));
+
+    site.applies(&file, "--mode add", 2_001, 0).await;
+    site.applies(&file, "--mode add", 0, 2_001).await;
+
+    let changes = json(&site.replica, "stock changes A").await;
+    let sizes: Vec<_> = changes.as_array().unwrap().iter().map(|c| &c["movement_count"]).collect();
+    assert_eq!(sizes, [1_000, 1_000, 1]);
+    site.finish().await;
+}
+
+#[tokio::test]
+async fn opening_stock_fills_a_backorder_once() {
+    let site = Site::start().await;
+    for line in
+        ["stock backorder-limit A 5", "reservation authorize o --line A 4 --policy backorder"]
+    {
+        cli(&site.replica, line).await.success();
+    }
+
+    site.applies("sku,qty\nA,10\n", "", 1, 0).await;
+    site.applies("sku,qty\nA,10\n", "", 0, 1).await;
+
+    assert_eq!(site.replica.stock("A").await, (10, 4, 6));
     site.finish().await;
 }

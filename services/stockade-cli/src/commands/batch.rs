@@ -136,6 +136,7 @@ pub async fn run(group: Group<Action>, api: &Api, output: Output) -> anyhow::Res
                 recalls.collect::<Vec<_>>().join(" "),
                 section("Received", &trace.receipts),
                 section("Shipped", &trace.shipments),
+                section("Returned", &trace.returns),
                 section("Other movements", &trace.other_movements),
                 section("Now", &trace.stocks),
             ]
@@ -161,6 +162,7 @@ async fn trace(
         let page = api.warehouse.call(Warehouse::trace_batch, request).await?;
         all.receipts.extend(page.receipts);
         all.shipments.extend(page.shipments);
+        all.returns.extend(page.returns);
         all.other_movements.extend(page.other_movements);
         all.next_page_token = page.next_page_token;
     }

@@ -25,7 +25,9 @@ pub enum Action {
     /// Lift a lock, or write its stock off
     Unlock(Unlock),
     /// Set how much free stock new reservations must leave
-    Safety(Safety),
+    Safety(Level),
+    /// Set how much may be promised with no supply in sight
+    BackorderLimit(Level),
 }
 
 #[derive(Args)]
@@ -39,6 +41,9 @@ pub struct Receive {
     /// The goods arrive under this lock, as a return does
     #[arg(long)]
     lock_id: Option<String>,
+    /// Take the goods off what this inbound is to bring
+    #[arg(long)]
+    inbound_id: Option<String>,
     #[command(flatten)]
     options: WriteOptions,
 }
@@ -166,7 +171,7 @@ pub struct Unlock {
 }
 
 #[derive(Args)]
-pub struct Safety {
+pub struct Level {
     #[command(flatten)]
     item: Item,
     quantity: String,
@@ -182,7 +187,8 @@ pub async fn run(action: Action, api: &Api, output: Output) -> anyhow::Result<()
         Action::Move(action) => action.run(api, output).await,
         Action::Lock(action) => action.run(api, output).await,
         Action::Unlock(action) => action.run(api, output).await,
-        Action::Safety(action) => action.run(api, output).await,
+        Action::Safety(level) => level.set_safety_stock(api, output).await,
+        Action::BackorderLimit(level) => level.set_backorder_limit(api, output).await,
     }
 }
 
@@ -201,7 +207,11 @@ impl Receive {
         let request = write_request!(
             self.options,
             place.owner,
-            ReceiveStockRequest { warehouse_id: place.warehouse, lines: vec![line] }
+            ReceiveStockRequest {
+                warehouse_id: place.warehouse,
+                lines: vec![line],
+                inbound_id: self.inbound_id
+            }
         );
         let reply = self.options.send(&api.warehouse, Warehouse::receive_stock, request).await?;
         output.show(&reply, |reply| [outcome(reply.outcome.as_ref())])
@@ -347,8 +357,8 @@ impl Unlock {
     }
 }
 
-impl Safety {
-    async fn run(self, api: &Api, output: Output) -> anyhow::Result<()> {
+impl Level {
+    async fn set_safety_stock(self, api: &Api, output: Output) -> anyhow::Result<()> {
         let Item { sku, place } = self.item;
         let request = write_request!(
             self.options,
@@ -360,6 +370,22 @@ impl Safety {
             }
         );
         let reply = self.options.send(&api.warehouse, Warehouse::set_safety_stock, request).await?;
+        output.show(&reply, |reply| [outcome(reply.outcome.as_ref())])
+    }
+
+    async fn set_backorder_limit(self, api: &Api, output: Output) -> anyhow::Result<()> {
+        let Item { sku, place } = self.item;
+        let request = write_request!(
+            self.options,
+            place.owner,
+            SetBackorderLimitRequest {
+                warehouse_id: place.warehouse,
+                sku_id: sku,
+                quantity: self.quantity
+            }
+        );
+        let reply =
+            self.options.send(&api.warehouse, Warehouse::set_backorder_limit, request).await?;
         output.show(&reply, |reply| [outcome(reply.outcome.as_ref())])
     }
 }

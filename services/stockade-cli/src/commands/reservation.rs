@@ -1,20 +1,24 @@
 //! `stockade reservation`: look-ups, and every step of a reservation's life.
 
-use clap::{Args, Subcommand, ValueEnum};
+use clap::{ArgGroup, Args, Subcommand, ValueEnum};
 use stockade_api::v1::{
     CommitLine, GetReservationRequest, ListReservationsRequest, ReleaseLine, RequestedLine,
-    Reservation, ReservationLine, ReservationState, ShortagePolicy,
+    ReservationState, ReverseLine, ShortagePolicy,
 };
 
-use super::picks::Picks;
+use super::{
+    picks::Picks,
+    sourcing::{OneWarehouse, Pins, Sources, search_note},
+};
 use crate::{
     api::{Api, FULL_PAGE, Inventory},
     arguments::{
-        Group, Limit, Owner, Place, WriteOptions, occurrences, wire_duration, write_request,
+        Group, Limit, Owner, WriteOptions, occurrences, wire_duration, wire_time, write_request,
     },
-    output::{Output, grid, table},
+    output::Output,
     printable::printable,
-    tables::{affected, cells, outcome},
+    reservation_tables::describe,
+    tables::{affected, outcome},
 };
 
 #[derive(Subcommand)]
@@ -29,18 +33,20 @@ pub enum Action {
     List(List),
     /// List what a wave still has to pick, in walking order
     Picks(Picks),
-    /// Reserve stock
+    /// Reserve stock, in one warehouse or in the fewest that can fill the order
     Authorize(Authorize),
     /// Remove the deadline, as when an order is paid
-    Confirm(Target),
+    Confirm(Confirm),
     /// Move the deadline
     Extend(Extend),
-    /// Change or add lines
+    /// Change, add or move lines, or change the policy or the priority
     Amend(Amend),
     /// The goods have left: take them out of stock
     Commit(Commit),
     /// Give stock back
     Release(Release),
+    /// Undo a shipment, or take a return
+    Reverse(Reverse),
     /// Report that a position is empty
     ShortPick(ShortPick),
 }
@@ -61,6 +67,9 @@ pub struct List {
     /// Only in this state
     #[arg(long)]
     state: Option<State>,
+    /// Only those with a line that is waiting for stock
+    #[arg(long)]
+    waiting: bool,
     #[command(flatten)]
     limit: Limit,
 }
@@ -78,6 +87,7 @@ enum Policy {
     AllOrNothing = ShortagePolicy::AllOrNothing as isize,
     WholeLines = ShortagePolicy::WholeLines as isize,
     AsAvailable = ShortagePolicy::AsAvailable as isize,
+    Backorder = ShortagePolicy::Backorder as isize,
 }
 
 #[derive(Args)]
@@ -91,6 +101,9 @@ struct Constraints {
     /// Take only batches that keep at least this long
     #[arg(long, value_name = "DURATION", value_parser = wire_duration)]
     min_shelf_life: Option<prost_types::Duration>,
+    /// For a backorder, count only supply that is expected by then
+    #[arg(long, value_name = "TIME", value_parser = wire_time)]
+    need_time: Option<prost_types::Timestamp>,
 }
 
 #[derive(Args)]
@@ -98,10 +111,16 @@ pub struct Authorize {
     /// By default the request's id
     reservation_id: Option<String>,
     #[command(flatten)]
-    place: Place,
+    owner: Owner,
+    #[command(flatten)]
+    warehouse: OneWarehouse,
+    #[command(flatten)]
+    sources: Sources,
     /// What to reserve; may be repeated, and lines are numbered from 1
     #[arg(long, required = true, num_args = 2, allow_hyphen_values = true, value_names = ["SKU", "QUANTITY"])]
     line: Vec<String>,
+    #[command(flatten)]
+    pins: Pins,
     #[command(flatten)]
     constraints: Constraints,
     /// Give the stock back after this long, unless confirmed
@@ -110,6 +129,12 @@ pub struct Authorize {
     /// What to do when there is not enough
     #[arg(long, default_value = "all-or-nothing")]
     policy: Policy,
+    /// The higher keeps its stock longer and waits less
+    #[arg(long, default_value_t = 0, allow_negative_numbers = true)]
+    priority: i32,
+    /// Draw on what this reservation holds, and not on free stock
+    #[arg(long, value_name = "RESERVATION_ID")]
+    from_reservation: Option<String>,
     #[command(flatten)]
     options: WriteOptions,
 }
@@ -126,6 +151,23 @@ pub struct Target {
     options: WriteOptions,
 }
 
+// This ignores the variable, so that a leftover one cannot turn `--all` into a part of the order.
+#[derive(Args)]
+struct Scope {
+    /// Act only on this warehouse's part of the reservation
+    #[arg(long)]
+    warehouse: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Confirm {
+    #[command(flatten)]
+    target: Target,
+    /// Even if it has lost stock, for which it goes on waiting
+    #[arg(long)]
+    allow_short: bool,
+}
+
 #[derive(Args)]
 pub struct Extend {
     #[command(flatten)]
@@ -136,14 +178,35 @@ pub struct Extend {
 }
 
 #[derive(Args)]
+#[command(
+    group = ArgGroup::new("change")
+        .args(["line", "from", "from_any", "policy", "priority"])
+        .required(true)
+        .multiple(true),
+    // The constraints are sent with the lines, so without one they would be dropped in silence.
+    group = ArgGroup::new("of_lines")
+        .args(["location", "batch", "min_shelf_life", "need_time"])
+        .requires("line")
+        .multiple(true)
+)]
 pub struct Amend {
     #[command(flatten)]
     target: Target,
     /// A line's new total; may be repeated
-    #[arg(long, required = true, num_args = 3, allow_hyphen_values = true, value_names = ["LINE_ID", "SKU", "QUANTITY"])]
+    #[arg(long, num_args = 3, allow_hyphen_values = true, value_names = ["LINE_ID", "SKU", "QUANTITY"])]
     line: Vec<String>,
     #[command(flatten)]
+    pins: Pins,
+    #[command(flatten)]
     constraints: Constraints,
+    #[command(flatten)]
+    sources: Sources,
+    /// What to do from now on when there is not enough
+    #[arg(long)]
+    policy: Option<Policy>,
+    /// The higher keeps its stock longer and waits less
+    #[arg(long, allow_negative_numbers = true)]
+    priority: Option<i32>,
 }
 
 #[derive(Args)]
@@ -163,6 +226,8 @@ pub struct Commit {
     target: Target,
     #[command(flatten)]
     part: Part,
+    #[command(flatten)]
+    scope: Scope,
     /// The lines were taken from this location
     #[arg(long, conflicts_with = "all")]
     location: Option<String>,
@@ -180,6 +245,8 @@ pub struct Release {
     target: Target,
     #[command(flatten)]
     part: Part,
+    #[command(flatten)]
+    scope: Scope,
     /// Only what the lines hold in this location
     #[arg(long, conflicts_with = "all")]
     location: Option<String>,
@@ -192,9 +259,34 @@ pub struct Release {
 }
 
 #[derive(Args)]
+pub struct Reverse {
+    #[command(flatten)]
+    target: Target,
+    /// This much of a line has come back; may be repeated
+    #[arg(long, required = true, num_args = 2, allow_hyphen_values = true, value_names = ["LINE_ID", "QUANTITY"])]
+    line: Vec<String>,
+    #[command(flatten)]
+    scope: Scope,
+    /// Where the goods are put; by default the unnamed bin
+    #[arg(long, default_value = "", hide_default_value = true)]
+    location: String,
+    /// Their batch, if a line shipped several and only part of it comes back
+    #[arg(long)]
+    batch: Option<String>,
+    /// The goods stay the order's, which reopens it, and do not go back on sale
+    #[arg(long)]
+    keep_reserved: bool,
+    /// The goods arrive under this lock
+    #[arg(long, conflicts_with = "keep_reserved")]
+    lock_id: Option<String>,
+}
+
+#[derive(Args)]
 pub struct ShortPick {
     #[command(flatten)]
     target: Target,
+    #[command(flatten)]
+    scope: Scope,
     /// The line that could not be picked
     #[arg(long)]
     line_id: String,
@@ -215,11 +307,11 @@ macro_rules! step {
     }};
 }
 
-/// Prints the reservation in a write's reply, and what the write did.
+/// Prints the reservation in a write's reply, what the write did, and any further paragraphs.
 macro_rules! show {
-    ($output:expr, $reply:expr) => {
+    ($output:expr, $reply:expr $(, $paragraph:expr)*) => {
         $output.show(&$reply, |reply| {
-            [describe(reply.reservation.as_ref()), outcome(reply.outcome.as_ref())]
+            [describe(reply.reservation.as_ref()), outcome(reply.outcome.as_ref()) $(, $paragraph)*]
         })
     };
 }
@@ -234,8 +326,9 @@ pub async fn run(group: Group<Action>, api: &Api, output: Output) -> anyhow::Res
         Action::List(list) => list.run(api, output).await,
         Action::Picks(picks) => picks.run(api, output).await,
         Action::Authorize(authorize) => authorize.run(api, output).await,
-        Action::Confirm(target) => {
-            let reply = step!(api, target, confirm_reservation, ConfirmReservationRequest {});
+        Action::Confirm(Confirm { target, allow_short }) => {
+            let reply =
+                step!(api, target, confirm_reservation, ConfirmReservationRequest { allow_short });
             show!(output, reply)
         }
         Action::Extend(Extend { target, ttl }) => {
@@ -243,84 +336,11 @@ pub async fn run(group: Group<Action>, api: &Api, output: Output) -> anyhow::Res
                 step!(api, target, extend_reservation, ExtendReservationRequest { ttl: Some(ttl) });
             show!(output, reply)
         }
-        Action::Amend(Amend { target, line, constraints }) => {
-            let lines = occurrences(&line)
-                .map(|[id, sku, quantity]| constraints.line(Some(id), sku, quantity));
-            let reply = step!(
-                api,
-                target,
-                amend_reservation,
-                AmendReservationRequest { lines: lines.collect() }
-            );
-            show!(output, reply)
-        }
-        Action::Commit(Commit {
-            target,
-            part: Part { line, all },
-            location,
-            batch,
-            release_remainder,
-        }) => {
-            let lines = occurrences(&line).map(|[line_id, quantity]| CommitLine {
-                line_id,
-                quantity,
-                location_id: location.clone(),
-                batch_no: batch.clone(),
-            });
-            let reply = step!(
-                api,
-                target,
-                commit_reservation,
-                CommitReservationRequest { lines: lines.collect(), all, release_remainder }
-            );
-            output.show(&reply, |reply| {
-                [
-                    describe(reply.reservation.as_ref()),
-                    outcome(reply.outcome.as_ref()),
-                    affected(&reply.affected_reservation_ids, reply.affected_reservation_count),
-                ]
-            })
-        }
-        Action::Release(Release {
-            target,
-            part: Part { line, all },
-            location,
-            batch,
-            allow_missing,
-        }) => {
-            let lines = occurrences(&line).map(|[line_id, quantity]| ReleaseLine {
-                line_id,
-                quantity,
-                location_id: location.clone(),
-                batch_no: batch.clone(),
-            });
-            let reply = step!(
-                api,
-                target,
-                release_reservation,
-                ReleaseReservationRequest { lines: lines.collect(), all, allow_missing }
-            );
-            show!(output, reply)
-        }
-        Action::ShortPick(ShortPick { target, line_id, location, batch }) => {
-            let reply = step!(
-                api,
-                target,
-                report_short_pick,
-                ReportShortPickRequest { line_id, location_id: location, batch_no: batch }
-            );
-            output.show(&reply, |reply| {
-                [
-                    describe(reply.reservation.as_ref()),
-                    outcome(reply.outcome.as_ref()),
-                    format!(
-                        "Lock {} holds the position until it is counted.",
-                        printable(&reply.lock_id)
-                    ),
-                    affected(&reply.affected_reservation_ids, reply.affected_reservation_count),
-                ]
-            })
-        }
+        Action::Amend(amend) => amend.run(api, output).await,
+        Action::Commit(commit) => commit.run(api, output).await,
+        Action::Release(release) => release.run(api, output).await,
+        Action::Reverse(reverse) => reverse.run(api, output).await,
+        Action::ShortPick(short_pick) => short_pick.run(api, output).await,
     }
 }
 
@@ -332,6 +352,7 @@ impl List {
             biz_no: self.biz_no,
             sku_id: self.sku,
             state: self.state.map(|state| state as i32),
+            waiting_only: self.waiting,
             page_size: FULL_PAGE,
             ..Default::default()
         };
@@ -345,20 +366,143 @@ impl Authorize {
     async fn run(self, api: &Api, output: Output) -> anyhow::Result<()> {
         let lines = occurrences(&self.line)
             .map(|[sku, quantity]| self.constraints.line(None, sku, quantity));
+        let lines = self.pins.apply(lines.collect())?;
+        let sourcing = self.sources.sourcing();
+        let is_sourced = sourcing.is_some();
         let request = write_request!(
             self.options,
-            self.place.owner,
+            self.owner,
             AuthorizeReservationRequest {
-                warehouse_id: self.place.warehouse,
+                warehouse_id: if is_sourced { String::new() } else { self.warehouse.id()? },
+                sourcing,
                 reservation_id: self.reservation_id,
+                from_reservation_id: self.from_reservation,
                 ttl: self.ttl,
                 policy: self.policy as i32,
-                lines: lines.collect()
+                priority: self.priority,
+                lines
             }
         );
         let reply =
             self.options.send(&api.inventory, Inventory::authorize_reservation, request).await?;
+        show!(output, reply, search_note(is_sourced, reply.sourcing_is_exact))
+    }
+}
+
+impl Amend {
+    async fn run(self, api: &Api, output: Output) -> anyhow::Result<()> {
+        let lines = occurrences(&self.line)
+            .map(|[id, sku, quantity]| self.constraints.line(Some(id), sku, quantity));
+        let lines = self.pins.apply(lines.collect())?;
+        let sourcing = self.sources.sourcing();
+        let is_sourced = sourcing.is_some();
+        let reply = step!(
+            api,
+            self.target,
+            amend_reservation,
+            AmendReservationRequest {
+                lines,
+                sourcing,
+                policy: self.policy.map(|policy| policy as i32),
+                priority: self.priority
+            }
+        );
+        show!(output, reply, search_note(is_sourced, reply.sourcing_is_exact))
+    }
+}
+
+impl Commit {
+    async fn run(self, api: &Api, output: Output) -> anyhow::Result<()> {
+        let lines = occurrences(&self.part.line).map(|[line_id, quantity]| CommitLine {
+            line_id,
+            quantity,
+            location_id: self.location.clone(),
+            batch_no: self.batch.clone(),
+        });
+        let reply = step!(
+            api,
+            self.target,
+            commit_reservation,
+            CommitReservationRequest {
+                lines: lines.collect(),
+                all: self.part.all,
+                release_remainder: self.release_remainder,
+                warehouse_id: self.scope.warehouse
+            }
+        );
+        show!(
+            output,
+            reply,
+            affected(&reply.affected_reservation_ids, reply.affected_reservation_count)
+        )
+    }
+}
+
+impl Release {
+    async fn run(self, api: &Api, output: Output) -> anyhow::Result<()> {
+        let lines = occurrences(&self.part.line).map(|[line_id, quantity]| ReleaseLine {
+            line_id,
+            quantity,
+            location_id: self.location.clone(),
+            batch_no: self.batch.clone(),
+        });
+        let reply = step!(
+            api,
+            self.target,
+            release_reservation,
+            ReleaseReservationRequest {
+                lines: lines.collect(),
+                all: self.part.all,
+                allow_missing: self.allow_missing,
+                warehouse_id: self.scope.warehouse
+            }
+        );
         show!(output, reply)
+    }
+}
+
+impl Reverse {
+    async fn run(self, api: &Api, output: Output) -> anyhow::Result<()> {
+        let lines = occurrences(&self.line).map(|[line_id, quantity]| ReverseLine {
+            line_id,
+            quantity,
+            location_id: self.location.clone(),
+            batch_no: self.batch.clone(),
+        });
+        let reply = step!(
+            api,
+            self.target,
+            reverse_commit,
+            ReverseCommitRequest {
+                lines: lines.collect(),
+                keep_reserved: self.keep_reserved,
+                lock_id: self.lock_id,
+                warehouse_id: self.scope.warehouse
+            }
+        );
+        show!(output, reply)
+    }
+}
+
+impl ShortPick {
+    async fn run(self, api: &Api, output: Output) -> anyhow::Result<()> {
+        let reply = step!(
+            api,
+            self.target,
+            report_short_pick,
+            ReportShortPickRequest {
+                line_id: self.line_id,
+                location_id: self.location,
+                batch_no: self.batch,
+                warehouse_id: self.scope.warehouse
+            }
+        );
+        show!(
+            output,
+            reply,
+            format!("Lock {} holds the position until it is counted.", printable(&reply.lock_id)),
+            affected(&reply.affected_reservation_ids, reply.affected_reservation_count)
+        )
     }
 }
 
@@ -371,39 +515,9 @@ impl Constraints {
             location_id: self.location.clone(),
             batch_no: self.batch.clone(),
             min_shelf_life: self.min_shelf_life,
+            need_time: self.need_time,
             expected_version: None,
+            warehouse_id: None,
         }
     }
-}
-
-fn describe(reservation: Option<&Reservation>) -> String {
-    let Some(reservation) = reservation else { return String::new() };
-    let lines = grid(
-        &["LINE", "SKU", "REQUESTED", "RESERVED", "COMMITTED", "RELEASED", "SHORT", "RESERVED AT"],
-        reservation.lines.iter().map(|line| {
-            cells![
-                line.line_id,
-                line.sku_id,
-                line.requested,
-                line.reserved,
-                line.committed,
-                line.released,
-                line.short,
-                whereabouts(line)
-            ]
-        }),
-    );
-    format!("{}\n\n{lines}", table(std::slice::from_ref(reservation))).trim_end().to_owned()
-}
-
-fn whereabouts(line: &ReservationLine) -> String {
-    let places = line.allocations.iter().map(|allocation| {
-        let location =
-            if allocation.location_id.is_empty() { "-" } else { &allocation.location_id };
-        let batch = if allocation.batch_no.is_empty() { "" } else { " batch " };
-        let picked = if allocation.picked { " picked" } else { "" };
-        format!("{location}{batch}{}: {}{picked}", allocation.batch_no, allocation.quantity)
-    });
-    let lost = line.pick_lost.iter().map(|quantity| format!("{quantity} to pick again"));
-    places.chain(lost).collect::<Vec<_>>().join(", ")
 }

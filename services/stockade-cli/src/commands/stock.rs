@@ -6,7 +6,7 @@ use stockade_api::v1::{
     ListLocksRequest, ListStockRequest, Stock,
 };
 
-use super::{floor, transfer};
+use super::{availability, floor, inbound, transfer};
 use crate::{
     api::{Api, FULL_PAGE, Inventory, Warehouse},
     arguments::{Filter, Group, Item, Limit, Owner, Place, wire_duration, wire_time},
@@ -21,9 +21,11 @@ pub enum Action {
     Get(Item),
     /// Show an item as a shop's page would see it, from the caches
     Display(Display),
+    /// Show what can be had of some SKUs across warehouses, from the caches
+    Availability(availability::Query),
     /// List items
     List(List),
-    /// Read the ledger of an item, a request, an event or a document
+    /// Read the ledger of an item, a request, an event, a document or a reservation
     Changes(Changes),
     /// List the locks in force
     Locks(Locks),
@@ -32,6 +34,9 @@ pub enum Action {
     /// Send stock to another warehouse, and take it in there
     #[command(subcommand)]
     Transfer(transfer::Action),
+    /// Record what purchase orders are to bring
+    #[command(subcommand)]
+    Inbound(inbound::Action),
 }
 
 #[derive(Args)]
@@ -86,6 +91,9 @@ pub struct Changes {
     /// The changes made for this document
     #[arg(long, group = "subject")]
     biz_no: Option<String>,
+    /// This reservation's steps, and the changes that took stock from it or filled it
+    #[arg(long, group = "subject")]
+    reservation_id: Option<String>,
     #[command(flatten)]
     limit: Limit,
 }
@@ -126,6 +134,7 @@ pub async fn run(group: Group<Action>, api: &Api, output: Output) -> anyhow::Res
                 [describe(reply.stock.as_ref()), reply.freshness.iter().map(provenance).collect()]
             })
         }
+        Action::Availability(query) => query.run(api, output).await,
         Action::List(List { filter, limit }) => {
             let ItemFilter { owner_id, warehouse_id, sku_id, location_prefix, batch_no } =
                 filter.into();
@@ -154,6 +163,7 @@ pub async fn run(group: Group<Action>, api: &Api, output: Output) -> anyhow::Res
                 request_id: changes.request_id.unwrap_or_default(),
                 event_id: changes.event_id.unwrap_or_default(),
                 biz_no: changes.biz_no.unwrap_or_default(),
+                reservation_id: changes.reservation_id.unwrap_or_default(),
                 page_size: FULL_PAGE,
                 ..Default::default()
             };
@@ -173,12 +183,17 @@ pub async fn run(group: Group<Action>, api: &Api, output: Output) -> anyhow::Res
         }
         Action::Floor(action) => floor::run(action, api, output).await,
         Action::Transfer(action) => transfer::run(action, api, output).await,
+        Action::Inbound(action) => inbound::run(action, api, output).await,
     }
 }
 
 fn describe(stock: Option<&Stock>) -> String {
     let Some(stock) = stock else { return "No such item.".to_owned() };
-    format!("{}\n\n{}", table(std::slice::from_ref(stock)), table(&stock.positions))
+    let limit = match stock.backorder_limit.as_str() {
+        "" | "0" => String::new(),
+        limit => format!("The backorder limit is {}.\n\n", printable(limit)),
+    };
+    format!("{}\n\n{limit}{}", table(std::slice::from_ref(stock)), table(&stock.positions))
         .trim_end()
         .to_owned()
 }

@@ -7,7 +7,7 @@ use stockade_api::v1::{
 
 use crate::{
     api::{Api, FULL_PAGE, Warehouse},
-    arguments::{Limit, Owner, Place, WriteOptions, occurrences, write_request},
+    arguments::{Limit, Owner, Place, WriteOptions, occurrences, wire_time, write_request},
     output::{Output, Tabular, grid},
     printable::printable,
     tables::{cells, outcome, time},
@@ -56,6 +56,9 @@ pub enum Action {
         /// Send this lock's goods, which arrive locked
         #[arg(long)]
         lock_id: Option<String>,
+        /// When the goods should arrive; it gives a date to the lines that wait for them
+        #[arg(long, value_name = "TIME", value_parser = wire_time)]
+        expect_time: Option<prost_types::Timestamp>,
         #[command(flatten)]
         options: WriteOptions,
     },
@@ -127,6 +130,7 @@ pub async fn run(action: Action, api: &Api, output: Output) -> anyhow::Result<()
             goods: Goods { transfer_id, place, line, location, batch },
             to,
             lock_id,
+            expect_time,
             options,
         } => {
             let lines = occurrences(&line).map(|[sku_id, quantity]| DispatchLine {
@@ -143,6 +147,7 @@ pub async fn run(action: Action, api: &Api, output: Output) -> anyhow::Result<()
                     warehouse_id: place.warehouse,
                     transfer_id,
                     to_warehouse_id: to,
+                    expect_time,
                     lines: lines.collect()
                 }
             );
@@ -183,11 +188,13 @@ pub async fn run(action: Action, api: &Api, output: Output) -> anyhow::Result<()
 }
 
 fn describe(transfer: Option<&Transfer>) -> String {
-    let Some(Transfer { transfer_id, warehouse_id, to_warehouse_id, closed, lines, .. }) = transfer
-    else {
-        return String::new();
+    let Some(transfer) = transfer else { return String::new() };
+    let Transfer { transfer_id, warehouse_id, to_warehouse_id, lines, .. } = transfer;
+    let state = match (transfer.closed, transfer.expect_time) {
+        (true, _) => "closed".to_owned(),
+        (false, None) => "in transit".to_owned(),
+        (false, expected) => format!("in transit, and expected at {}", time(expected)),
     };
-    let state = if *closed { "closed" } else { "in transit" };
     let title =
         format!("Transfer {transfer_id} from {warehouse_id} to {to_warehouse_id} is {state}.");
     let lines = grid(
@@ -208,7 +215,7 @@ fn describe(transfer: Option<&Transfer>) -> String {
 }
 
 impl Tabular for Transfer {
-    const HEADER: &[&str] = &["TRANSFER", "FROM", "TO", "STATE", "LINES", "DISPATCHED"];
+    const HEADER: &[&str] = &["TRANSFER", "FROM", "TO", "STATE", "LINES", "DISPATCHED", "EXPECTED"];
 
     fn cells(&self) -> Vec<String> {
         let state = if self.closed { "closed" } else { "in transit" };
@@ -218,7 +225,8 @@ impl Tabular for Transfer {
             self.to_warehouse_id,
             state,
             self.lines.len(),
-            time(self.create_time)
+            time(self.create_time),
+            time(self.expect_time)
         ]
     }
 }

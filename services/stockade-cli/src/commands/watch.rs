@@ -9,7 +9,7 @@ use std::{
 
 use anyhow::Context;
 use clap::Args;
-use stockade_api::v1::{WatchChangesRequest, WatchChangesResponse};
+use stockade_api::v1::{ReservationChange, WatchChangesRequest, WatchChangesResponse};
 
 use crate::{
     api::{Api, CallError, Inventory},
@@ -94,7 +94,8 @@ fn show(message: &WatchChangesResponse, first: bool, output: Output) -> anyhow::
     if output.json {
         let heartbeat = message.changes.is_empty()
             && message.product_changes.is_empty()
-            && message.warehouse_changes.is_empty();
+            && message.warehouse_changes.is_empty()
+            && message.reservation_changes.is_empty();
         return if heartbeat && !first { Ok(()) } else { print(to_json(message)?) };
     }
     if first {
@@ -102,7 +103,8 @@ fn show(message: &WatchChangesResponse, first: bool, output: Output) -> anyhow::
     }
     for change in &message.changes {
         print(printable(&format!(
-            "{}  {}/{}/{}  v{}  {}  on hand {}, available {}, reserved {}, locked {}  request {}",
+            "{}  {}/{}/{}  v{}  {}  on hand {}, available {}, reserved {}, locked {}, \
+             incoming {}, waiting {}, promisable {}  request {}",
             time(change.create_time),
             change.owner_id,
             change.warehouse_id,
@@ -113,6 +115,9 @@ fn show(message: &WatchChangesResponse, first: bool, output: Output) -> anyhow::
             change.available,
             change.reserved,
             change.locked,
+            change.incoming,
+            change.waiting,
+            change.promisable,
             change.request_id
         )))?;
     }
@@ -140,7 +145,26 @@ fn show(message: &WatchChangesResponse, first: bool, output: Output) -> anyhow::
             change.version
         )))?;
     }
+    for change in &message.reservation_changes {
+        print(printable(&reservation_line(change)))?;
+    }
     Ok(())
+}
+
+fn reservation_line(change: &ReservationChange) -> String {
+    let short = if change.short { ", short" } else { "" };
+    let waiting = if change.waiting { ", waiting" } else { "" };
+    let document = if change.biz_no.is_empty() { "" } else { "  document " };
+    format!(
+        "{}  {}/{}  v{}  reservation {}{short}{waiting}  in {}{document}{}",
+        time(change.create_time),
+        change.owner_id,
+        change.reservation_id,
+        change.version,
+        words(change.state()),
+        change.warehouse_ids.join(", "),
+        change.biz_no
+    )
 }
 
 fn load(path: &Path) -> io::Result<Option<String>> {

@@ -5,13 +5,13 @@ use stockade_api::v1::{
     CountLine, CountStockRequest, ErrorReason, ReceiveLine, ReceiveStockRequest,
     ReceiveStockResponse,
 };
-use stockade_core::{Version, limits};
+use stockade_core::Version;
 use uuid::Uuid;
 
 use super::{
     books::{Books, LOOKUPS},
     history::Historian,
-    job::{BIZ_TYPE, Job, Mode},
+    job::{BIZ_TYPE, Job, Mode, PART_LINES},
     plan::{self, Plan, Step, Verdict},
     progress::progress,
     report::Report,
@@ -71,7 +71,7 @@ fn groups(
         let mut fits = |plan: &anyhow::Result<Plan>| {
             let is_first = lines == 0;
             lines += plan.as_ref().map_or(0, |plan| plan.steps.len());
-            is_first || lines <= limits::LINES
+            is_first || lines <= PART_LINES
         };
         plans.peek()?;
         Some(std::iter::from_fn(|| plans.next_if(&mut fits)).collect())
@@ -123,7 +123,7 @@ async fn apply_item(
 ) -> anyhow::Result<()> {
     let mut attempts = 0;
     while !plan.steps.is_empty() {
-        let part = plan.steps.len().min(limits::LINES);
+        let part = plan.steps.len().min(PART_LINES);
         match job.send(plan.steps[..part].iter().map(|step| (step, plan.point.0)), tally).await {
             Ok(()) => {
                 plan.steps.drain(..part);
@@ -255,7 +255,8 @@ impl Job<'_> {
         let receive = async |client: &mut Warehouse, message| {
             client.receive_stock(in_background(message)).await
         };
-        self.api.warehouse.call(receive, job_request!(self, ReceiveStockRequest { lines })).await
+        let request = job_request!(self, ReceiveStockRequest { lines, inbound_id: None });
+        self.api.warehouse.call(receive, request).await
     }
 
     async fn send(

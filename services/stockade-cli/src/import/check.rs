@@ -10,7 +10,7 @@ use super::{
     apply::{is_row_at_fault, receive_line},
     books::{Books, LOOKUPS, Walk},
     history::Historian,
-    job::{Job, Mode},
+    job::{Job, Mode, PART_LINES},
     plan::{self, Plan, Step, Verdict},
     progress::progress,
     report::Report,
@@ -45,7 +45,7 @@ pub async fn run(
     let mut plans = Tape::new()?;
     while rows.peek().is_some() {
         let (mut items, mut size) = (Vec::new(), 0);
-        while size < limits::LINES
+        while size < PART_LINES
             && let Some(mut item) = next_item(&mut rows, sum_duplicates, report)?
         {
             let books = walk.seek(&item[0].sku).await?;
@@ -153,7 +153,7 @@ async fn judge(
 /// succeed, and see which refusal comes. It is stored under an id that is never used again, so it
 /// binds no later run.
 async fn probe(job: &Job<'_>, rows: &[Row], report: &mut Report) -> anyhow::Result<()> {
-    let mut suspects: Vec<_> = rows.chunks(limits::LINES - 1).collect();
+    let mut suspects: Vec<_> = rows.chunks(PART_LINES - 1).collect();
     while let Some(rows) = suspects.pop() {
         let stopper = ReceiveLine {
             sku_id: rows[0].sku.to_string(),

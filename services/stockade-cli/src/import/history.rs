@@ -8,7 +8,7 @@ use stockade_core::{Quantity, QuantityError, Time, limits};
 
 use super::{
     books::{Books, Point, place},
-    job::{BIZ_TYPE, Document, Job, Mode},
+    job::{BIZ_TYPE, Document, Job, Mode, PART_LINES},
 };
 use crate::{
     api::{FULL_PAGE, Inventory},
@@ -89,7 +89,7 @@ impl<'a> Historian<'a> {
             _ if version == 0 => None,
             Mode::Opening => (!agrees).then_some(Time(0)),
             // An item's rows go in one request if they fit, and a digest says that they are the same rows.
-            Mode::Add if was_last && !named && rows.len() <= limits::LINES => {
+            Mode::Add if was_last && !named && rows.len() <= PART_LINES => {
                 return Ok(applied(rows));
             }
             Mode::Count if was_last && agrees => return Ok(applied(rows)),

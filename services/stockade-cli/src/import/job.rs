@@ -12,6 +12,10 @@ use crate::{
 
 /// Marks an import's changes in the ledger.
 pub const BIZ_TYPE: &str = "import";
+/// The most rows in one request, which is fewer than the service takes. A resumed import relies on
+/// where the earlier run, perhaps of an earlier version, divided an item's rows, and on the ledger
+/// listing every movement of a request.
+pub const PART_LINES: usize = 1000;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Mode {
