@@ -1,15 +1,20 @@
-//! Takes an order from cart hold through payment, a short pick and packing to shipment.
+//! Takes an order from a cart through payment, a short pick and packing to two shipments and a
+//! return. Its mugs are on the shelf in one warehouse, and its teapot is on backorder in another.
 //!
 //! Start `stockade dev`, then: `cargo run --bin order`
 
-use std::{env, time::Duration};
+use std::{
+    env,
+    time::{Duration, SystemTime},
+};
 
 use anyhow::Context;
 use backon::{ExponentialBuilder, Retryable};
 use stockade_api::v1::{
     AuthorizeReservationRequest, CommitReservationRequest, ConfirmReservationRequest,
-    DisplayStockRequest, MoveLine, MoveStockRequest, ReceiveLine, ReceiveStockRequest,
-    ReportShortPickRequest, RequestedLine, Reservation,
+    DisplayStockRequest, ExpectedLine, MoveLine, MoveStockRequest, Outcome, PutInboundRequest,
+    ReceiveLine, ReceiveStockRequest, ReportShortPickRequest, RequestedLine, Reservation,
+    ReverseCommitRequest, ReverseLine, ShortagePolicy, Sourcing,
     inventory_service_client::InventoryServiceClient,
     warehouse_service_client::WarehouseServiceClient,
 };
@@ -20,7 +25,8 @@ use tonic::{
 use uuid::Uuid;
 
 const OWNER: &str = "example";
-const WAREHOUSE: &str = "main";
+const EAST: &str = "east";
+const WEST: &str = "west";
 
 type Inventory = InventoryServiceClient<Channel>;
 type Warehouse = WarehouseServiceClient<Channel>;
@@ -34,23 +40,35 @@ async fn main() -> anyhow::Result<()> {
     let order = Order {
         inventory: Inventory::new(channel.clone()),
         warehouse: Warehouse::new(channel),
-        sku: format!("MUG-{id}"),
+        mug: format!("MUG-{id}"),
+        teapot: format!("TEAPOT-{id}"),
+        inbound: format!("PO-{id}"),
         id,
     };
 
-    order.stock_shelves(&[("A-01", "5"), ("B-07", "5")]).await?;
-    println!("Held for 15 minutes: {}", places(&order.hold("3").await?));
+    order.receive(EAST, &order.mug, "A-01", None).await?;
+    order.receive(EAST, &order.mug, "B-07", None).await?;
+    order.expect_teapots().await?;
+    println!("Held for 15 minutes: {}", describe(&order.hold().await?));
     order.confirm().await?;
     println!("Paid: the hold has no deadline");
 
     // The picker finds one mug where the books show five, takes it, and reports the empty bin.
     order.pick("A-01", "1").await?;
-    println!("After the short pick: {}", places(&order.report_empty("A-01").await?));
+    println!("After the short pick: {}", describe(&order.report_empty("A-01").await?));
     order.pick("B-07", "2").await?;
     println!("Packed");
 
-    let version = order.ship().await?;
-    println!("Shipped: {}", order.display(version).await?);
+    let version = order.ship(EAST).await?;
+    println!("Shipped the mugs: {}", order.display(EAST, &order.mug, version).await?);
+
+    // The receipt fills the waiting line, before any new order can take the teapots.
+    order.receive(WEST, &order.teapot, "C-03", Some(&order.inbound)).await?;
+    let version = order.ship(WEST).await?;
+    println!("Shipped the teapot: {}", order.display(WEST, &order.teapot, version).await?);
+
+    let version = order.take_back_a_mug().await?;
+    println!("A mug came back: {}", order.display(EAST, &order.mug, version).await?);
     Ok(())
 }
 
@@ -89,53 +107,89 @@ fn new_id() -> String {
     Uuid::now_v7().to_string()
 }
 
-fn places(reservation: &Reservation) -> String {
-    let allocations = reservation.lines.iter().flat_map(|line| &line.allocations);
-    let mut places: Vec<_> =
-        allocations.map(|at| format!("{} at {}", at.quantity, at.location_id)).collect();
-    places.sort();
-    places.join(", ")
+fn describe(reservation: &Reservation) -> String {
+    let mut parts = Vec::new();
+    for line in &reservation.lines {
+        for at in &line.allocations {
+            parts.push(format!("{} at {} {}", at.quantity, at.warehouse_id, at.location_id));
+        }
+        if let Some(time) = line.expect_time {
+            parts.push(format!("{} waiting until {time}", line.waiting));
+        }
+    }
+    parts.join(", ")
+}
+
+/// The new version of the one item that a write changed.
+fn new_version(outcome: Option<Outcome>) -> anyhow::Result<u64> {
+    let change = outcome.and_then(|mut outcome| outcome.changes.pop());
+    Ok(change.context("a reply without a change")?.version)
 }
 
 struct Order {
     inventory: Inventory,
     warehouse: Warehouse,
     id: String,
-    sku: String,
+    mug: String,
+    teapot: String,
+    inbound: String,
 }
 
 impl Order {
-    async fn stock_shelves(&self, bins: &[(&str, &str)]) -> anyhow::Result<()> {
-        let lines = bins.iter().map(|&(bin, quantity)| ReceiveLine {
-            sku_id: self.sku.clone(),
-            location_id: bin.into(),
-            quantity: quantity.into(),
-            ..Default::default()
-        });
+    /// Puts five in a bin.
+    async fn receive(
+        &self,
+        warehouse: &str,
+        sku: &str,
+        bin: &str,
+        inbound: Option<&str>,
+    ) -> anyhow::Result<()> {
         let request = ReceiveStockRequest {
             request_id: new_id(),
             owner_id: OWNER.into(),
-            warehouse_id: WAREHOUSE.into(),
-            lines: lines.collect(),
+            warehouse_id: warehouse.into(),
+            inbound_id: inbound.map(Into::into),
+            lines: vec![ReceiveLine {
+                sku_id: sku.into(),
+                location_id: bin.into(),
+                quantity: "5".into(),
+                ..Default::default()
+            }],
             ..Default::default()
         };
         call(&self.warehouse, Warehouse::receive_stock, request).await.map(drop)
     }
 
-    /// If the customer never pays, the stock goes back on sale by itself.
-    async fn hold(&self, quantity: &str) -> anyhow::Result<Reservation> {
+    /// Records a purchase order, whose goods can be promised before they arrive.
+    async fn expect_teapots(&self) -> anyhow::Result<()> {
+        let request = PutInboundRequest {
+            request_id: new_id(),
+            owner_id: OWNER.into(),
+            warehouse_id: WEST.into(),
+            inbound_id: self.inbound.clone(),
+            expect_time: Some((SystemTime::now() + Duration::from_hours(72)).into()),
+            lines: vec![ExpectedLine { sku_id: self.teapot.clone(), quantity: "5".into() }],
+            ..Default::default()
+        };
+        call(&self.warehouse, Warehouse::put_inbound, request).await.map(drop)
+    }
+
+    /// Stockade chooses the warehouses. If the customer never pays, the hold ends by itself.
+    async fn hold(&self) -> anyhow::Result<Reservation> {
+        let line = |id: &str, sku: &str, quantity: &str| RequestedLine {
+            line_id: Some(id.into()),
+            sku_id: sku.into(),
+            quantity: quantity.into(),
+            ..Default::default()
+        };
         let request = AuthorizeReservationRequest {
             request_id: new_id(),
             owner_id: OWNER.into(),
-            warehouse_id: WAREHOUSE.into(),
             reservation_id: Some(self.id.clone()),
+            sourcing: Some(Sourcing::default()),
+            policy: ShortagePolicy::Backorder.into(),
             ttl: Some(Duration::from_mins(15).try_into()?),
-            lines: vec![RequestedLine {
-                line_id: Some("mugs".into()),
-                sku_id: self.sku.clone(),
-                quantity: quantity.into(),
-                ..Default::default()
-            }],
+            lines: vec![line("mugs", &self.mug, "3"), line("teapot", &self.teapot, "1")],
             ..Default::default()
         };
         let reply = call(&self.inventory, Inventory::authorize_reservation, request).await?;
@@ -155,7 +209,7 @@ impl Order {
     /// Moves goods to the packing bench together with the order's claim on them.
     async fn pick(&self, bin: &str, quantity: &str) -> anyhow::Result<()> {
         let line = MoveLine {
-            sku_id: self.sku.clone(),
+            sku_id: self.mug.clone(),
             location_id: bin.into(),
             to_location_id: "BENCH".into(),
             quantity: quantity.into(),
@@ -165,7 +219,7 @@ impl Order {
         let request = MoveStockRequest {
             request_id: new_id(),
             owner_id: OWNER.into(),
-            warehouse_id: WAREHOUSE.into(),
+            warehouse_id: EAST.into(),
             lines: vec![line],
             ..Default::default()
         };
@@ -186,26 +240,42 @@ impl Order {
         reply.reservation.context("a reply without a reservation")
     }
 
-    /// Returns the item's new version.
-    async fn ship(&self) -> anyhow::Result<u64> {
+    /// Ships one warehouse's part of the order.
+    async fn ship(&self, warehouse: &str) -> anyhow::Result<u64> {
         let request = CommitReservationRequest {
             request_id: new_id(),
             owner_id: OWNER.into(),
             reservation_id: self.id.clone(),
+            warehouse_id: Some(warehouse.into()),
             all: true,
             ..Default::default()
         };
-        let reply = call(&self.inventory, Inventory::commit_reservation, request).await?;
-        let change = reply.outcome.and_then(|mut outcome| outcome.changes.pop());
-        Ok(change.context("a reply without a change")?.version)
+        new_version(call(&self.inventory, Inventory::commit_reservation, request).await?.outcome)
     }
 
-    /// `min_version` makes any replica show the shipment.
-    async fn display(&self, version: u64) -> anyhow::Result<String> {
+    /// The mug goes back on sale. More than was shipped would be refused.
+    async fn take_back_a_mug(&self) -> anyhow::Result<u64> {
+        let request = ReverseCommitRequest {
+            request_id: new_id(),
+            owner_id: OWNER.into(),
+            reservation_id: self.id.clone(),
+            lines: vec![ReverseLine {
+                line_id: "mugs".into(),
+                quantity: "1".into(),
+                location_id: "B-07".into(),
+                batch_no: None,
+            }],
+            ..Default::default()
+        };
+        new_version(call(&self.inventory, Inventory::reverse_commit, request).await?.outcome)
+    }
+
+    /// `min_version` makes any replica show the write that made that version.
+    async fn display(&self, warehouse: &str, sku: &str, version: u64) -> anyhow::Result<String> {
         let request = DisplayStockRequest {
             owner_id: OWNER.into(),
-            warehouse_id: WAREHOUSE.into(),
-            sku_id: self.sku.clone(),
+            warehouse_id: warehouse.into(),
+            sku_id: sku.into(),
             min_version: Some(version),
             ..Default::default()
         };

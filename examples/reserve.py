@@ -1,10 +1,12 @@
-"""Receives stock, reserves some and displays the rest, with stock grpcio and the proto files.
+"""Takes a split order with a backordered line from a cart to two shipments and a return.
 
+It needs only stock grpcio and the proto files.
 Start `stockade dev`, then: pip install grpcio grpcio-tools && python examples/reserve.py
 """
 
 import os
 import sys
+import time
 import uuid
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,7 @@ from typing import Any
 import grpc
 
 HERE = Path(__file__).resolve().parent
+OWNER = "example"
 
 
 def load(name: str) -> tuple[Any, Any]:
@@ -21,6 +24,7 @@ def load(name: str) -> tuple[Any, Any]:
 
 def main() -> None:
     sys.path.append(str(HERE.parent / "proto"))
+    types, _ = load("types")
     inventory, inventory_stubs = load("inventory_service")
     warehouse, warehouse_stubs = load("warehouse_service")
 
@@ -37,38 +41,79 @@ def main() -> None:
     if token := os.environ.get("STOCKADE_TOKEN"):
         options["metadata"] = [("authorization", f"Bearer {token}")]
 
-    place = {"owner_id": "example", "warehouse_id": "main"}
-    sku = f"TEA-{uuid.uuid4().hex[:8]}"
-
-    def reserve(quantity: str) -> Any:
+    def write(method: Any, message: Any, **fields: Any) -> Any:
         # gRPC resends this very message, so a retry has the same id and is applied once.
-        request = inventory.AuthorizeReservationRequest(
-            request_id=str(uuid.uuid4()),
-            lines=[{"sku_id": sku, "quantity": quantity}],
-            ttl={"seconds": 900},
-            **place,
+        request = message(request_id=str(uuid.uuid4()), owner_id=OWNER, **fields)
+        return method(request, **options)
+
+    def receive(**fields: Any) -> None:
+        write(floor.ReceiveStock, warehouse.ReceiveStockRequest, **fields)
+
+    def reserve(**fields: Any) -> Any:
+        # An empty `sourcing` has Stockade choose among all of the owner's warehouses.
+        message = inventory.AuthorizeReservationRequest
+        return write(orders.AuthorizeReservation, message, sourcing={}, **fields)
+
+    def ship(warehouse_id: str) -> None:
+        shipment = write(
+            orders.CommitReservation,
+            inventory.CommitReservationRequest,
+            reservation_id=order,
+            warehouse_id=warehouse_id,
+            all=True,
         )
-        return orders.AuthorizeReservation(request, **options)
+        state = types.ReservationState.Name(shipment.reservation.state)
+        print(f"Shipped from {warehouse_id}: {state}")
 
-    receipt = warehouse.ReceiveStockRequest(
-        request_id=str(uuid.uuid4()),
-        lines=[{"sku_id": sku, "quantity": "10"}],
-        **place,
+    order = uuid.uuid4().hex[:8]
+    tea, pot, purchase_order = f"TEA-{order}", f"TEAPOT-{order}", f"PO-{order}"
+    pots = [{"sku_id": pot, "quantity": "5"}]
+    receive(warehouse_id="east", lines=[{"sku_id": tea, "quantity": "10"}])
+    write(
+        floor.PutInbound,
+        warehouse.PutInboundRequest,
+        warehouse_id="west",
+        inbound_id=purchase_order,
+        expect_time={"seconds": int(time.time()) + 3 * 86400},
+        lines=pots,
     )
-    floor.ReceiveStock(receipt, **options)
-    version = reserve("3").outcome.changes[0].version
 
-    # min_version makes any replica show the write above.
-    query = inventory.DisplayStockRequest(sku_id=sku, min_version=version, **place)
-    stock = orders.DisplayStock(query, **options).stock
-    print(f"{sku}: {stock.on_hand} on hand, {stock.available} available")
+    cart = reserve(
+        reservation_id=order,
+        policy="SHORTAGE_POLICY_BACKORDER",
+        ttl={"seconds": 900},
+        lines=[{"sku_id": tea, "quantity": "3"}, {"sku_id": pot, "quantity": "1"}],
+    ).reservation
+    waiting, date = cart.lines[1].waiting, cart.lines[1].expect_time.ToDatetime().date()
+    print(f"Held in {' and '.join(cart.warehouse_ids)}: {waiting} waiting until {date}")
 
     try:
-        reserve("8")
+        reserve(lines=[{"sku_id": tea, "quantity": "8"}])
     except grpc.RpcError as error:
-        if error.code() != grpc.StatusCode.FAILED_PRECONDITION:
+        trailers: Any = error.trailing_metadata()
+        if dict(trailers).get("stockade-error-reason") != "INSUFFICIENT_STOCK":
             raise
         print(f"8 more are refused: {error.details()}")
+
+    payment = inventory.ConfirmReservationRequest
+    write(orders.ConfirmReservation, payment, reservation_id=order)
+    ship("east")
+    # The receipt fills the waiting line, before any new order can take the teapots.
+    receive(warehouse_id="west", inbound_id=purchase_order, lines=pots)
+    ship("west")
+
+    change = write(
+        orders.ReverseCommit,
+        inventory.ReverseCommitRequest,
+        reservation_id=order,
+        lines=[{"line_id": "1", "quantity": "1"}],
+    ).outcome.changes[0]
+    # min_version makes any replica show the write above.
+    query = inventory.DisplayStockRequest(
+        owner_id=OWNER, warehouse_id="east", sku_id=tea, min_version=change.version
+    )
+    stock = orders.DisplayStock(query, **options).stock
+    print(f"One tea came back: {stock.on_hand} on hand, {stock.available} available")
 
 
 if __name__ == "__main__":
