@@ -7,7 +7,7 @@ use std::{
 };
 
 use prost_types::Timestamp;
-use stockade_api::v1::{ChangeKind, ErrorReason, Source};
+use stockade_api::v1::{ChangeKind, ErrorReason, ReservationState, Source};
 
 use crate::items::{ITEMS, Item, Quantity, Shelf};
 
@@ -36,7 +36,7 @@ pub fn digest(value: impl Hash) -> u64 {
 /// A write's place in [`History::writes`].
 pub type WriteId = usize;
 
-/// Also the id of the reservation, lock or transfer that the write makes.
+/// Also the id of the reservation, lock, transfer or inbound that the write makes.
 pub fn request_id(write: WriteId) -> String {
     format!("w{write}")
 }
@@ -49,8 +49,11 @@ pub fn write_id(request_id: &str) -> Option<WriteId> {
 pub struct History {
     pub writes: Vec<Write>,
     pub reads: Vec<Read>,
+    pub sums: Vec<Sum>,
     pub watches: Vec<Watch>,
     pub losses: Vec<Loss>,
+    /// The reservations that were open at the end.
+    pub left_open: Vec<Standing>,
     /// When the ledger had been read.
     pub ended: Time,
 }
@@ -96,6 +99,21 @@ impl Write {
     pub fn terms_on(&self, item: Item) -> impl Iterator<Item = Term> {
         self.terms.iter().filter(move |(of, _)| *of == item).map(|(_, term)| *term)
     }
+
+    pub fn document(&self) -> Option<&Document> {
+        match &self.answer {
+            Answer::Granted { document, .. } => document.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// The reservation that it draws on.
+    pub fn source(&self) -> Option<WriteId> {
+        self.terms.iter().find_map(|(_, term)| match term {
+            Term::DrawsOn(source) => Some(*source),
+            _ => None,
+        })
+    }
 }
 
 /// What the API says that a request does to one item, or needs of it.
@@ -106,6 +124,27 @@ pub enum Term {
     InTransit(Quantity),
     /// All of this much is reserved.
     Reserves(Quantity),
+    /// All of this much is reserved or waited for.
+    Backorders(Quantity),
+    /// A line of a sourced order, which may use this SKU in either warehouse unless it is pinned.
+    Sourced {
+        quantity: Quantity,
+        is_pinned: bool,
+        /// The policy allows no shortage, so all of it is reserved or waited for.
+        is_whole: bool,
+    },
+    /// The order may use only one warehouse, whichever that is.
+    OneWarehouse,
+    /// What is reserved comes out of this reservation.
+    DrawsOn(WriteId),
+    /// The goods that come back stay the order's.
+    KeepsReserved,
+    /// This inbound is for this much in all.
+    Expects(WriteId, Quantity),
+    /// This much arrives against this inbound.
+    Delivers(WriteId, Quantity),
+    ClosesInbound(WriteId),
+    BackorderLimit(Quantity),
     Locks(Shelf, Quantity),
     /// Everything on this shelf goes to the next.
     MovesAll(Shelf),
@@ -126,6 +165,9 @@ pub enum Term {
 pub enum Supply {
     /// Free, and not kept back as safety stock.
     Available,
+    Promisable,
+    /// Both available and promisable, so that no policy has reason to refuse it.
+    Assured,
     Free,
     Unlocked,
     OnHand,
@@ -147,12 +189,37 @@ pub struct ChangeRef {
 }
 
 /// The reservation or transfer in a reply.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Document {
     pub id: WriteId,
     pub lines: Vec<DocumentLine>,
     /// Present for a reservation that is open.
     pub deadline: Option<Deadline>,
+    /// Present for a reservation.
+    pub standing: Option<Standing>,
+    pub may_backorder: bool,
+}
+
+impl Document {
+    /// One quantity, summed over the lines of an item.
+    pub fn total(&self, item: Item, of: impl Fn(&DocumentLine) -> Quantity) -> Quantity {
+        self.lines.iter().filter(|line| line.item == item).map(of).sum()
+    }
+
+    /// What a reservation holds or waits for. A loss or a fill only turns one into the other.
+    pub fn claim(&self, item: Item) -> Quantity {
+        self.total(item, |line| line.reserved + line.waiting)
+    }
+}
+
+/// What the feed says of one version of a reservation.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Standing {
+    pub id: WriteId,
+    pub version: u64,
+    pub state: ReservationState,
+    pub is_short: bool,
+    pub is_waiting: bool,
 }
 
 /// When one version of a reservation expires, if it does.
@@ -162,10 +229,13 @@ pub struct Deadline {
     pub time: Option<Time>,
 }
 
-#[derive(Debug)]
+/// A line, or its part in one warehouse.
+#[derive(Clone, Copy, Debug)]
 pub struct DocumentLine {
     pub item: Item,
     pub reserved: Quantity,
+    pub waiting: Quantity,
+    pub returned: Quantity,
     /// So far: what a reservation has committed, or what is no longer in transit.
     pub settled: Quantity,
 }
@@ -176,6 +246,8 @@ pub struct Read {
     pub shown: ChangeRef,
     /// The digest of the totals; 0 where there are none.
     pub totals: u64,
+    /// `DisplayAvailability` names no event, and its only totals are `available` and `promisable`.
+    pub is_availability: bool,
     pub replica: usize,
     pub source: Source,
     pub sent: Time,
@@ -189,11 +261,26 @@ pub struct Read {
     pub own_version: u64,
 }
 
+/// One SKU's answer from `DisplayAvailability` over both warehouses, which names no versions.
+#[derive(Clone, Copy, Debug)]
+pub struct Sum {
+    /// Each item, and the newest version that the same process had acknowledged.
+    pub items: [(Item, u64); 2],
+    pub available: Quantity,
+    pub promisable: Quantity,
+    pub received: Time,
+    /// It must include every write that was acknowledged before this.
+    pub as_of: Time,
+}
+
 /// What one watcher got, over all of its streams.
+#[derive(Default)]
 pub struct Watch {
     pub warehouse: Option<&'static str>,
     /// Each change, and the latest `as_of_time` of the messages before its own.
     pub changes: Vec<(ChangeRef, Time)>,
+    /// The same for reservations, without those that it took back.
+    pub reservations: Vec<(Standing, Time)>,
     pub dead_ends: Vec<DeadEnd>,
 }
 

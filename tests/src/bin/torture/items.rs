@@ -85,6 +85,11 @@ impl Item {
         self.sku_number() >= SKUS - PRODUCTS
     }
 
+    /// Some of its lines name a shelf, and so may wait while other shelves have stock.
+    pub fn has_particular_lines(self) -> bool {
+        self.sku_number().is_multiple_of(2)
+    }
+
     /// It also gets batches that expire within seconds.
     pub fn is_perishable(self) -> bool {
         self.sku_number() == 0

@@ -128,6 +128,8 @@ async fn torture(options: &Options, run: &Run) -> Result<bool> {
 
     bar.set_message("checking");
     let mut ledgers = read_ledgers(run).await?;
+    let left_open = settle::open_reservations(client).await?;
+    run.history.borrow_mut().left_open = left_open.iter().filter_map(clients::standing).collect();
     run.history.borrow_mut().ended = now();
     check::check(&run.history.borrow(), &mut ledgers, &mut run.verdict.borrow_mut());
     // After a violation, there is no telling what the copies should come to.

@@ -9,7 +9,7 @@ use crate::{
     check::Ledger,
     faults::{Faults, Recovery},
     history::{Answer, History, SECOND, Time, request_id},
-    items::text,
+    items::{WAREHOUSES, text},
     run::Run,
     verdict::{Promise, Tally, Violation},
 };
@@ -18,7 +18,7 @@ use crate::{
 const CONTEXT: u64 = 3;
 
 pub fn print_activity(run: &Run, ledgers: &[Ledger]) {
-    let History { writes, reads, watches, losses, .. } = &*run.history.borrow();
+    let History { writes, reads, sums, watches, losses, .. } = &*run.history.borrow();
     let mut counts = run.counts.borrow().clone();
     let mut count = |what: String, by| *counts.entry(what).or_default() += by;
     let mut tally = BTreeMap::new();
@@ -43,6 +43,18 @@ pub fn print_activity(run: &Run, ledgers: &[Ledger]) {
         let stale = if read.stale { ", marked stale" } else { "" };
         let tier = format!("{:?}{stale}", read.source).replace("Unspecified", "GetStock");
         count(format!("reads answered from {tier}"), 1);
+    }
+    let availability = reads.iter().filter(|read| read.is_availability).count() + sums.len();
+    count("answers of DisplayAvailability".into(), availability as u64);
+    for write in writes {
+        let Some(document) = write.document() else { continue };
+        let held = || document.lines.iter().filter(|line| line.reserved + line.waiting > 0);
+        let is_split = WAREHOUSES.iter().all(|&at| held().any(|line| line.item.warehouse() == at));
+        if write.kind == ChangeKind::Reserve {
+            count("orders granted: split".into(), is_split.into());
+            count("orders granted: waiting".into(), held().any(|line| line.waiting > 0).into());
+            count("orders granted: drawn on another".into(), write.source().is_some().into());
+        }
     }
     count("changes in the ledger".into(), ledgers.iter().map(Ledger::version).sum());
     let void = losses.iter().flat_map(|loss| loss.reached.iter().zip(loss.kept));
@@ -115,8 +127,9 @@ fn print_violation(run: &Run, ledgers: &[Ledger], Violation { what, near }: &Vio
                 )
             });
         let [on_hand, available, reserved, locked, ..] = entry.after.totals().map(text);
+        let waiting = text(entry.after.waiting);
         println!(
-            "  {} {shown} {:?}: {on_hand} on hand, {reserved} reserved, {locked} locked, {available} available; {}",
+            "  {} {shown} {:?}: {on_hand} on hand, {reserved} reserved, {locked} locked, {available} available, {waiting} waiting; {}",
             if shown == version { ">" } else { " " },
             entry.kind,
             by.as_deref().unwrap_or("by the service"),

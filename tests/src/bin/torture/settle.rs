@@ -8,7 +8,7 @@ use stockade_tests::harness::{Client, OWNER, PATIENCE, display};
 
 use crate::{
     check::Ledger,
-    clients::totals_digest,
+    clients::{parts, totals_digest},
     cluster::Cluster,
     history::{SECOND, digest, now, time_of},
     items::{Item, Quantity, parse},
@@ -52,7 +52,7 @@ pub async fn layouts_are_followed(run: &Run) -> Result<()> {
     Ok(())
 }
 
-async fn open_reservations(client: &Client) -> Result<Vec<v1::Reservation>> {
+pub async fn open_reservations(client: &Client) -> Result<Vec<v1::Reservation>> {
     let state = Some(ReservationState::Active.into());
     let mut request = v1::ListReservationsRequest {
         owner_id: OWNER.into(),
@@ -67,6 +67,26 @@ async fn open_reservations(client: &Client) -> Result<Vec<v1::Reservation>> {
         request.page_token = page.next_page_token;
         if request.page_token.is_empty() {
             return Ok(open);
+        }
+    }
+}
+
+/// What the open inbounds are still to bring of each item.
+async fn incoming(client: &Client) -> Result<HashMap<Item, Quantity>> {
+    let mut request =
+        v1::ListInboundsRequest { owner_id: OWNER.into(), open_only: true, ..Default::default() };
+    let mut incoming = HashMap::new();
+    loop {
+        let page = client.send(request.clone()).await?;
+        for inbound in page.inbounds {
+            for line in inbound.lines {
+                let item = Item::named(&inbound.warehouse_id, &line.sku_id);
+                *incoming.entry(item).or_default() += parse(&line.incoming);
+            }
+        }
+        request.page_token = page.next_page_token;
+        if request.page_token.is_empty() {
+            return Ok(incoming);
         }
     }
 }
@@ -102,23 +122,28 @@ pub async fn read_ledger(run: &Run, client: &Client, item: Item) -> Result<Ledge
     Ok(ledger)
 }
 
-/// The stock and the open reservations are what the ledger comes to.
+/// The stock, the open reservations and the inbounds are what the ledger comes to.
 pub async fn books_agree(client: &Client, ledgers: &[Ledger]) -> Result<()> {
-    let mut held = HashMap::<Item, Quantity>::new();
+    let mut held = HashMap::<Item, (Quantity, Quantity)>::new();
     for reservation in open_reservations(client).await? {
-        for line in reservation.lines {
-            let item = Item::named(&reservation.warehouse_id, &line.sku_id);
-            *held.entry(item).or_default() += parse(&line.reserved);
+        for part in reservation.lines.iter().flat_map(|line| parts(&reservation, line)) {
+            let (reserved, waiting) = held.entry(part.item).or_default();
+            *reserved += part.reserved;
+            *waiting += part.waiting;
         }
     }
+    let incoming = incoming(client).await?;
     for item in Item::stocks() {
         let (ledger, stock) = (&ledgers[item.index()], stock(client, item).await?);
         let last = ledger.last().after;
         let agrees = stock.version == ledger.version()
             && (stock.version == 0 || totals_digest(&stock) == digest(last.totals()));
         ensure!(agrees, "{item}'s ledger comes to {last:?}, but its stock is {stock:?}");
-        let held = held.get(&item).copied().unwrap_or(0);
+        let (held, waiting) = held.get(&item).copied().unwrap_or_default();
         ensure!(held == last.total.reserved, "reservations hold {held} hundredths of {stock:?}");
+        ensure!(waiting == last.waiting, "reservations wait for {waiting} hundredths of {stock:?}");
+        let incoming = incoming.get(&item).copied().unwrap_or(0);
+        ensure!(incoming == last.incoming, "inbounds bring {incoming} hundredths of {stock:?}");
     }
     let found = client.discrepancies().await?;
     ensure!(found.is_empty(), "VerifyLedger found {found:?}");

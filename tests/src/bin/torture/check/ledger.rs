@@ -37,18 +37,46 @@ pub struct State {
     pub shelves: [Counts; SHELVES],
     pub in_transit: Quantity,
     pub safety_stock: Quantity,
+    pub incoming: Quantity,
+    pub waiting: Quantity,
+    pub backorder_limit: Quantity,
+    /// Free stock that is kept from sale because waiting lines are about to get it.
+    pub kept_for_waiting: Quantity,
 }
 
 impl State {
     pub fn available(&self) -> Quantity {
-        (self.total.free() - self.safety_stock).max(0)
+        (self.total.free() - self.safety_stock).max(0) - self.kept_for_waiting
+    }
+
+    pub fn promisable(&self) -> Quantity {
+        let supply = self.available() + self.incoming + self.in_transit + self.backorder_limit;
+        (supply - self.waiting).max(0)
+    }
+
+    /// What reservations hold or wait for.
+    pub fn claimed(&self) -> Quantity {
+        self.total.reserved + self.waiting
     }
 
     /// In the order in which readers digest them.
-    pub fn totals(&self) -> [Quantity; 7] {
+    pub fn totals(&self) -> [Quantity; 11] {
         let Counts { on_hand, reserved, locked } = self.total;
         let buffered = self.total.free() - self.available();
-        [on_hand, self.available(), reserved, locked, buffered, self.in_transit, self.safety_stock]
+        let Self { in_transit, safety_stock, incoming, waiting, backorder_limit, .. } = *self;
+        [
+            on_hand,
+            self.available(),
+            reserved,
+            locked,
+            buffered,
+            self.promisable(),
+            in_transit,
+            safety_stock,
+            incoming,
+            waiting,
+            backorder_limit,
+        ]
     }
 
     /// Some stock that is not locked has an expiry, so the next request may find less than this.
@@ -65,6 +93,8 @@ impl State {
         let counts = place.map_or(self.total, |place| self.shelves[place.index()]);
         match supply {
             Supply::Available => counts.free().min(self.available()),
+            Supply::Promisable => self.promisable(),
+            Supply::Assured => self.available().min(self.promisable()),
             Supply::Free => counts.free(),
             Supply::Unlocked => counts.on_hand - counts.locked,
             Supply::OnHand => counts.on_hand,
@@ -131,7 +161,7 @@ impl Ledger {
         self.at(change.version).filter(|entry| entry.event == change.event)
     }
 
-    pub fn append(&mut self, change: v1::Change, verdict: &mut Verdict) {
+    pub fn append(&mut self, mut change: v1::Change, verdict: &mut Verdict) {
         let (version, kind, time) =
             (self.version() + 1, change.kind(), time_of(change.create_time));
         let near = Some((self.item, version));
@@ -139,7 +169,9 @@ impl Ledger {
             format!("version {} stands where version {version} should", change.version)
         });
 
-        for v1::Movement { location_id, batch_no, before, after } in change.movements {
+        for v1::Movement { location_id, batch_no, before, after } in
+            std::mem::take(&mut change.movements)
+        {
             let (before, after) = (counts(before), counts(after));
             let place = (location_id, batch_no);
             let known = self.positions.remove(&place).unwrap_or_default();
@@ -151,8 +183,8 @@ impl Ledger {
             let covered = after.free() >= 0 && after.reserved >= 0 && after.locked >= 0;
             verdict
                 .check(Promise::NoOversell, covered, near, || format!("{place:?} has {after:?}"));
-            let is_kept =
-                after.free() == 0 && (after.reserved <= known.reserved || kind == ChangeKind::Move);
+            let brings_claims = matches!(kind, ChangeKind::Move | ChangeKind::ReverseCommit);
+            let is_kept = after.free() == 0 && (after.reserved <= known.reserved || brings_claims);
             if place.0 == DOCK {
                 verdict.check(Promise::NotForSale, is_kept, near, || {
                     format!("{place:?} went from {known:?} to {after:?}")
@@ -193,22 +225,37 @@ impl Ledger {
             self.expiries.push(Expiry { version, reservations });
         }
 
-        let (in_transit, safety_stock) = (parse(&change.in_transit), parse(&change.safety_stock));
-        let mut after = State { in_transit, safety_stock, ..State::default() };
+        let after = self.state_after(&change, verdict);
+        let (event, write) = (digest(&change.event_id), write_id(&change.request_id));
+        self.entries.push(Entry { event, write, kind, time, after });
+    }
+
+    /// Sums the positions, and holds the change's own totals to that.
+    fn state_after(&self, change: &v1::Change, verdict: &mut Verdict) -> State {
+        let mut after = State {
+            in_transit: parse(&change.in_transit),
+            safety_stock: parse(&change.safety_stock),
+            incoming: parse(&change.incoming),
+            waiting: parse(&change.waiting),
+            backorder_limit: parse(&change.backorder_limit),
+            ..State::default()
+        };
         for ((location, batch), &counts) in &self.positions {
             after.total = after.total.plus(counts);
             if let Some(shelf) = Shelf::named(location, batch) {
                 after.shelves[shelf.index()] = counts;
             }
         }
-        let v1::Change { on_hand, available, reserved, locked, buffered, .. } = change;
-        let stated = [on_hand, available, reserved, locked, buffered].map(|text| parse(&text));
-        let adds_up = after.totals().starts_with(&stated) && in_transit >= 0;
+        let v1::Change { on_hand, available, reserved, locked, buffered, promisable, .. } = change;
+        after.kept_for_waiting = (after.available() - parse(available)).min(after.waiting).max(0);
+        let stated = [on_hand, available, reserved, locked, buffered, promisable].map(|q| parse(q));
+        let adds_up = after.totals().starts_with(&stated)
+            && after.in_transit.min(after.incoming).min(after.waiting) >= 0;
+        let near = Some((self.item, self.version() + 1));
         verdict.check(Promise::LedgerAddsUp, adds_up, near, || {
             format!("the totals are {stated:?}, but the positions add up to {:?}", after.totals())
         });
-        let (event, write) = (digest(&change.event_id), write_id(&change.request_id));
-        self.entries.push(Entry { event, write, kind, time, after });
+        after
     }
 }
 

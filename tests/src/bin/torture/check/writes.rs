@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use stockade_api::v1::{ChangeKind, ErrorReason};
 
-use super::{Ledger, Timeline, ledger::State};
+use super::{Ledger, Timeline, ledger::State, orders::is_sourced};
 use crate::{
     history::{Answer, Term, Write, WriteId, request_id},
     items::{Item, text},
@@ -41,12 +41,17 @@ pub fn exactly_once(writes: &[Write], ledgers: &[Ledger], verdict: &mut Verdict)
                         format!("{} was told that it made this version", name())
                     });
                 }
-                // Only releasing what is already closed may succeed and change nothing.
+                // A reservation that is released may be closed already, and an inbound may bring no more
+                // and no less than before.
+                let may_change_nothing = matches!(
+                    write.kind,
+                    ChangeKind::Release | ChangeKind::PutInbound | ChangeKind::CloseInbound
+                );
                 let mut touched: Vec<_> =
                     changes.iter().map(|change| change.item.index()).collect();
                 touched.sort_unstable();
                 let is_sound = touched.windows(2).all(|pair| pair[0] != pair[1])
-                    && (!touched.is_empty() || write.kind == ChangeKind::Release);
+                    && (!touched.is_empty() || may_change_nothing);
                 verdict.check(Promise::ExactlyOnce, is_sound, None, || {
                     format!("{}, a {:?}, was granted with {changes:?}", name(), write.kind)
                 });
@@ -70,11 +75,14 @@ fn trace_changes(writes: &[Write], ledgers: &[Ledger], verdict: &mut Verdict) ->
                 }
                 Some((id, _)) => made_by_refused.entry(id).or_default().push((near, entry.kind)),
                 None => {
-                    let expires = matches!(
+                    let is_its_own = matches!(
                         entry.kind,
-                        ChangeKind::Expire | ChangeKind::ExpireBatch | ChangeKind::Rezone
+                        ChangeKind::Expire
+                            | ChangeKind::ExpireBatch
+                            | ChangeKind::Rezone
+                            | ChangeKind::Fill
                     );
-                    verdict.check(Promise::ExactlyOnce, expires, Some(near), || {
+                    verdict.check(Promise::ExactlyOnce, is_its_own, Some(near), || {
                         "nobody asked for this change".into()
                     });
                 }
@@ -109,7 +117,14 @@ pub fn refusals_are_true(
     use ErrorReason::{InsufficientStock, InvalidField, RequestIdReused, Unspecified};
     for (id, write) in writes.iter().enumerate() {
         let Answer::Refused { reason, short } = write.answer else { continue };
-        let Some((item, version)) = short else {
+        // A shortage across warehouses is at no one version, and `orders` judges it. What a draw needs,
+        // or an amendment that names no line, depends on a reservation that others change.
+        let has_no_needs =
+            write.source().is_some() || write.kind == ChangeKind::Amend && write.terms.is_empty();
+        if reason == InsufficientStock && (is_sourced(write) || has_no_needs) {
+            continue;
+        }
+        let Some((asked, version)) = short else {
             // The clients send only valid requests, and a shortage must say where it was found.
             if matches!(reason, InsufficientStock | InvalidField | RequestIdReused | Unspecified) {
                 verdict.check(Promise::TrueRefusals, false, None, || {
@@ -118,25 +133,40 @@ pub fn refusals_are_true(
             }
             continue;
         };
-        let (timeline, near) = (&timelines[item.index()], Some((item, version)));
-        let current = timeline.at_least(write.sent)..=timeline.at_most(write.answered);
+        let current = |item: Item| {
+            let timeline = &timelines[item.index()];
+            timeline.at_least(write.sent)..=timeline.at_most(write.answered)
+        };
+        // How much was needed, and how much was there, if the ledger can tell.
+        let shortage = |item: Item| {
+            // Allocation passes over what has just expired, and over fractions of whole units.
+            let is_exact =
+                |state: &State| !(state.may_spoil() || item.has_product() && state.has_fraction());
+            let entry = ledgers[item.index()].at(version).filter(|e| is_exact(&e.after))?;
+            // A request's needs of one item all draw on the same supply.
+            let (mut needed, mut there) = (0, 0);
+            for term in write.terms_on(asked) {
+                if let Term::Needs(supply, shelf, quantity) = term {
+                    (needed, there) = (needed + quantity, entry.after.supply(supply, shelf));
+                }
+            }
+            Some((needed, there))
+        };
+        // An amended line may have been split or moved, and a refusal does not name the warehouse.
+        let twin = asked.in_other_warehouse();
+        let is_of_twin = write.kind == ChangeKind::Amend
+            && current(twin).contains(&version)
+            && shortage(twin).is_none_or(|(needed, there)| there < needed);
+        let item = if is_of_twin { twin } else { asked };
+
+        let (near, current) = (Some((item, version)), current(item));
         verdict.check(Promise::RealTimeOrder, current.contains(&version), near, || {
             format!(
                 "{} was refused on this version, while {current:?} were current",
                 request_id(id)
             )
         });
-        // Allocation passes over what has just expired, and over fractions of whole units.
-        let is_exact =
-            |state: &State| !(state.may_spoil() || item.has_product() && state.has_fraction());
-        if let Some(entry) = ledgers[item.index()].at(version).filter(|e| is_exact(&e.after)) {
-            // A request's needs of one item all draw on the same supply.
-            let (mut needed, mut there) = (0, 0);
-            for term in write.terms_on(item) {
-                if let Term::Needs(supply, shelf, quantity) = term {
-                    (needed, there) = (needed + quantity, entry.after.supply(supply, shelf));
-                }
-            }
+        if let Some((needed, there)) = shortage(item) {
             verdict.check(Promise::TrueRefusals, there < needed, near, || {
                 let (id, needed, there) = (request_id(id), text(needed), text(there));
                 format!(

@@ -44,10 +44,14 @@ pub fn receive_good_batch(rng: &mut Rng, id: WriteId) -> Draft {
     receive(id, item, Shelf::any(rng), 10_000 * ONE, expiring_in(20 * 24 * 60 * 60))
 }
 
+pub fn in_seconds(seconds: i64) -> Timestamp {
+    Timestamp { seconds: now() / SECOND + seconds, nanos: 0 }
+}
+
 fn expiring_in(seconds: i64) -> v1::ReceiveLine {
-    let seconds = now() / SECOND + seconds;
-    let expire_time = Some(Timestamp { seconds, nanos: 0 });
-    v1::ReceiveLine { batch_no: expiring_batch(seconds), expire_time, ..Default::default() }
+    let expiry = in_seconds(seconds);
+    let batch_no = expiring_batch(expiry.seconds);
+    v1::ReceiveLine { batch_no, expire_time: Some(expiry), ..Default::default() }
 }
 
 /// `batch` names the batch that arrives in the shelf's location, and any lock on it.
@@ -248,6 +252,7 @@ fn dispatch(id: WriteId, item: Item, shelf: Shelf, quantity: Quantity) -> Draft 
         DispatchTransferRequest {
             warehouse_id: item.warehouse().into(),
             transfer_id: request_id(id),
+            expect_time: id.is_multiple_of(2).then(|| in_seconds(2)),
             to_warehouse_id: item.in_other_warehouse().warehouse().into(),
             lines: vec![v1::DispatchLine {
                 sku_id: item.sku(),

@@ -6,6 +6,9 @@ mod gate;
 mod layout;
 mod orders;
 mod reader;
+mod returns;
+mod sourcing;
+mod supply;
 mod watcher;
 mod writer;
 
@@ -16,7 +19,7 @@ use tokio::time::timeout;
 use tonic::{Request, Status};
 
 pub use self::{
-    draft::Desk,
+    draft::{Desk, parts, standing},
     floor::list_locks,
     gate::Gate,
     layout::{change_layouts, layout},

@@ -11,7 +11,7 @@ use tonic::{Code, Status};
 use super::attempt;
 use crate::{
     cluster::REPLICAS,
-    history::{ChangeRef, Read, SECOND, Time, digest, now, time_of},
+    history::{ChangeRef, Read, SECOND, Sum, Time, digest, now, time_of},
     items::{Item, Quantity, Shelf, parse},
     run::Run,
     verdict::Promise,
@@ -22,11 +22,23 @@ const DEADLINE: Duration = Duration::from_millis(1500);
 /// Between calls, to leave the writers their share of the processor.
 const PAUSE: Duration = Duration::from_millis(2);
 
-/// `on_hand`, `available`, `reserved`, `locked`, `buffered`, `in_transit` and `safety_stock`.
+/// The digest of every total, in the order in which the checker lists them.
 pub fn totals_digest(stock: &v1::Stock) -> u64 {
     let v1::Stock { on_hand, available, reserved, locked, buffered, .. } = stock;
-    let totals =
-        [on_hand, available, reserved, locked, buffered, &stock.in_transit, &stock.safety_stock];
+    let v1::Stock { promisable, in_transit, safety_stock, incoming, waiting, .. } = stock;
+    let totals = [
+        on_hand,
+        available,
+        reserved,
+        locked,
+        buffered,
+        promisable,
+        in_transit,
+        safety_stock,
+        incoming,
+        waiting,
+        &stock.backorder_limit,
+    ];
     digest(totals.map(|text| parse(text)))
 }
 
@@ -42,6 +54,7 @@ pub async fn read(run: &Run, number: usize, mut rng: Rng) {
             _ if item.is_product() => call.display_product(&mut rng, item).await,
             0 => call.get_stock(&mut rng, item).await,
             1..4 => call.batch_display(&mut rng, item).await,
+            4..12 => call.display_availability(&mut rng, item).await,
             _ => call.display(&mut rng, item).await,
         };
         if let Err(status) = answered {
@@ -70,6 +83,7 @@ struct Wanted {
     item: Item,
     min_version: Option<u64>,
     own_version: u64,
+    is_availability: bool,
 }
 
 impl Asking<'_> {
@@ -77,7 +91,14 @@ impl Asking<'_> {
         let progress = self.run.progress.borrow();
         let min_version = (rng.u8(..12) == 0).then_some(progress.acknowledged[item.index()]);
         let (life, version) = progress.own[self.replica][item.index()];
-        Wanted { item, min_version, own_version: if life == self.life { version } else { 0 } }
+        let own_version = if life == self.life { version } else { 0 };
+        Wanted { item, min_version, own_version, is_availability: false }
+    }
+
+    /// A replica that has been restarted since need not show what it had acknowledged.
+    fn own_version(&self, wanted: Wanted) -> u64 {
+        let same_process = self.run.cluster.nodes[self.replica].life.get() == self.life;
+        if same_process { wanted.own_version } else { 0 }
     }
 
     fn client(&self) -> stockade_tests::harness::Client {
@@ -125,6 +146,52 @@ impl Asking<'_> {
         Ok(())
     }
 
+    async fn display_availability(&self, rng: &mut Rng, first: Item) -> Result<(), Status> {
+        let items = [first, first.neighbour(rng)];
+        let wanted = items.map(|item| {
+            [item, item.in_other_warehouse()].map(|item| Wanted {
+                min_version: None,
+                is_availability: true,
+                ..self.want(rng, item)
+            })
+        });
+        let (per_warehouse, named) = (rng.u8(..3) > 0, rng.bool());
+        let warehouses = wanted[0].map(|wanted| wanted.item.warehouse().into());
+        let request = v1::DisplayAvailabilityRequest {
+            owner_id: OWNER.into(),
+            sku_ids: items.map(Item::sku).into(),
+            warehouse_ids: if named { warehouses.into() } else { Vec::new() },
+            per_warehouse,
+            max_staleness: self.max_staleness(),
+        };
+        let reply = attempt(self.client(), request, DEADLINE).await?;
+        let in_order =
+            reply.results.iter().map(|result| result.sku_id.clone()).eq(items.map(Item::sku));
+        self.run.check(Promise::Freshness, in_order, None, || {
+            format!("the availability of {items:?} was answered with {reply:?}")
+        });
+        let as_of = time_of(reply.freshness.as_ref().and_then(|fresh| fresh.as_of_time));
+        for (wanted, result) in wanted.into_iter().zip(&reply.results) {
+            let sum = Sum {
+                items: wanted.map(|wanted| (wanted.item, self.own_version(wanted))),
+                available: parse(&result.available),
+                promisable: parse(&result.promisable),
+                received: now(),
+                as_of: if self.max_staleness == Some(0) { as_of.max(self.sent) } else { as_of },
+            };
+            self.run.history.borrow_mut().sums.push(sum);
+            for wanted in wanted.into_iter().filter(|_| per_warehouse) {
+                let mut shares = result.warehouses.iter();
+                let shown = shares.find(|share| share.warehouse_id == wanted.item.warehouse());
+                let shown = shown.map(|share| {
+                    (share.version, 0, digest([parse(&share.available), parse(&share.promisable)]))
+                });
+                self.record(wanted, shown, reply.freshness.as_ref());
+            }
+        }
+        Ok(())
+    }
+
     /// The primary's answer is as good as a display that allows no staleness.
     async fn get_stock(&self, rng: &mut Rng, item: Item) -> Result<(), Status> {
         let wanted = Wanted { min_version: None, ..self.want(rng, item) };
@@ -167,10 +234,10 @@ impl Asking<'_> {
         fresh: Option<&v1::Freshness>,
     ) {
         let (version, event, totals) = shown.unwrap_or_default();
-        let same_process = self.run.cluster.nodes[self.replica].life.get() == self.life;
         self.run.history.borrow_mut().reads.push(Read {
             shown: ChangeRef { item: wanted.item, version, event },
             totals,
+            is_availability: wanted.is_availability,
             replica: self.replica,
             source: fresh.map_or(Source::Unspecified, v1::Freshness::source),
             sent: self.sent,
@@ -180,7 +247,7 @@ impl Asking<'_> {
             stale: fresh.is_some_and(|fresh| fresh.stale),
             min_version: wanted.min_version.unwrap_or(0),
             max_staleness: self.max_staleness,
-            own_version: if same_process { wanted.own_version } else { 0 },
+            own_version: self.own_version(wanted),
         });
     }
 }

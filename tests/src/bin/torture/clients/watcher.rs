@@ -12,7 +12,7 @@ use tonic::{Code, Status};
 
 use crate::{
     cluster::REPLICAS,
-    history::{ChangeRef, DeadEnd, Time, Watch, digest, now, time_of},
+    history::{ChangeRef, DeadEnd, Standing, Time, Watch, digest, now, time_of, write_id},
     items::Item,
     run::Run,
     verdict::Promise,
@@ -34,14 +34,15 @@ struct Mark {
     cursor: String,
     received: Time,
     as_of: Time,
-    /// How many changes it had.
+    /// How many changes of items it had, and of reservations.
     changes: usize,
+    reservations: usize,
 }
 
 impl<'a> Watcher<'a> {
     pub fn new(run: &'a Run, warehouse: Option<&'static str>) -> Self {
         let watches = &mut run.history.borrow_mut().watches;
-        watches.push(Watch { warehouse, changes: Vec::new(), dead_ends: Vec::new() });
+        watches.push(Watch { warehouse, ..Watch::default() });
         Self { run, number: watches.len() - 1, warehouse, as_of: Cell::new(0) }
     }
 
@@ -70,10 +71,11 @@ impl<'a> Watcher<'a> {
         let (history, last) = (&mut *self.run.history.borrow_mut(), marks.last()?);
         let loss = history.losses.iter().position(|loss| loss.covers(last.received, last.as_of))?;
         marks.retain(|mark| mark.received <= history.losses[loss].from);
-        let &Mark { as_of, changes: after, .. } = marks.last()?;
+        let &Mark { as_of, changes: after, reservations, .. } = marks.last()?;
         self.as_of.set(as_of);
         let watch = &mut history.watches[self.number];
         watch.dead_ends.push(DeadEnd { loss, after, changes: watch.changes.split_off(after) });
+        watch.reservations.truncate(reservations);
         Some(())
     }
 
@@ -114,6 +116,16 @@ impl<'a> Watcher<'a> {
         let promised = self.as_of.get();
         let watch = &mut self.run.history.borrow_mut().watches[self.number];
         watch.changes.extend(stock.chain(products).map(|change| (change, promised)));
+        watch.reservations.extend(message.reservation_changes.iter().map(|change| {
+            let standing = Standing {
+                id: write_id(&change.reservation_id).expect("one of the run's reservations"),
+                version: change.version,
+                state: change.state(),
+                is_short: change.short,
+                is_waiting: change.waiting,
+            };
+            (standing, promised)
+        }));
 
         self.as_of.set(promised.max(time_of(message.as_of_time)));
         let progress = &mut self.run.progress.borrow_mut();
@@ -123,6 +135,7 @@ impl<'a> Watcher<'a> {
             received: now(),
             as_of: self.as_of.get(),
             changes: watch.changes.len(),
+            reservations: watch.reservations.len(),
         }
     }
 }

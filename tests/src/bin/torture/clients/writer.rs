@@ -14,7 +14,7 @@ use tokio::time::{sleep, timeout};
 
 use super::{
     draft::{Draft, Reply, take_any},
-    floor, orders,
+    floor, orders, returns, sourcing, supply,
 };
 use crate::{
     cluster::REPLICAS,
@@ -95,8 +95,13 @@ impl<'a> Writer<'a> {
         let chosen = match rng.u8(..100) {
             _ if id == 0 => Some(floor::receive_good_batch(rng, id)),
             0..42 => orders::advance(rng, desk, id),
-            42..54 => Some(floor::restock(rng, desk, id)),
-            54..72 => floor::other(rng, desk, id),
+            42..53 => Some(floor::restock(rng, desk, id)),
+            53..69 => floor::other(rng, desk, id),
+            69..73 => Some(supply::any(rng, desk, id)),
+            73..75 => take_any(rng, &mut desk.shipped)
+                .and_then(|shipped| returns::reverse(rng, desk, id, &shipped)),
+            75..77 => sourcing::draw(rng, desk, id),
+            77..86 => Some(sourcing::authorize(rng, id)),
             _ => None,
         };
         let mut draft = chosen.unwrap_or_else(|| orders::authorize(rng, desk, id));
@@ -185,12 +190,13 @@ impl<'a> Writer<'a> {
             Answer::Refused {
                 reason: ErrorReason::ReservationClosed
                     | ErrorReason::ReservationExpired
-                    | ErrorReason::TransferClosed,
+                    | ErrorReason::TransferClosed
+                    | ErrorReason::InboundClosed,
                 ..
             }
         );
         if let Some(paper) = reply.paper.or(draft.borrowed.take())
-            && !is_closed
+            && (!is_closed || draft.is_for_a_part)
             && !draft.races
         {
             self.run.desk.borrow_mut().file(paper);

@@ -1,5 +1,7 @@
 //! A short sound history passes, and each way of spoiling it breaks the promise that it should.
 
+mod orders;
+
 use prost_types::Timestamp;
 use stockade_api::v1::{self, ChangeKind, ErrorReason, Source};
 
@@ -39,21 +41,28 @@ fn change(version: u64, kind: ChangeKind, before: (i32, i32), after: (i32, i32))
         locked: "0".into(),
     };
     let v1::PositionQuantities { on_hand, available, reserved, locked } = quantities(after);
-    let [buffered, in_transit, safety_stock] = ["0"; 3].map(String::from);
+    let [buffered, in_transit, safety_stock, incoming, waiting, backorder_limit] =
+        ["0"; 6].map(String::from);
     let (before, after) = (Some(quantities(before)), Some(quantities(after)));
     v1::Change {
         event_id: format!("event-{version}"),
+        warehouse_id: item().warehouse().into(),
+        sku_id: item().sku(),
         version,
         kind: kind.into(),
         create_time: Some(date(version.cast_signed())),
         request_id: request_id(usize::try_from(version).unwrap() - 1),
         on_hand,
+        promisable: available.clone(),
         available,
         reserved,
         locked,
         buffered,
         in_transit,
         safety_stock,
+        incoming,
+        waiting,
+        backorder_limit,
         movements: vec![v1::Movement {
             location_id: "A".into(),
             before,
@@ -74,7 +83,8 @@ fn story() -> Story {
         answer,
     };
     let granted = |made, document| Answer::Granted { changes: vec![version(made)], document };
-    let lines = vec![DocumentLine { item: item(), reserved: 3 * ONE, settled: 0 }];
+    let lines =
+        vec![DocumentLine { item: item(), reserved: 3 * ONE, waiting: 0, returned: 0, settled: 0 }];
     let deadline = Some(Deadline { version: 1, time: Some(5 * SECOND) });
     let refused =
         Answer::Refused { reason: ErrorReason::InsufficientStock, short: Some((item(), 2)) };
@@ -84,13 +94,14 @@ fn story() -> Story {
             2,
             ChangeKind::Reserve,
             Term::Reserves(3 * ONE),
-            granted(2, Some(Document { id: 1, lines, deadline })),
+            granted(2, Some(Document { id: 1, lines, deadline, ..Document::default() })),
         ),
         write(3, ChangeKind::Reserve, Term::Needs(Supply::Available, None, 3 * ONE), refused),
     ];
     let read = Read {
         shown: version(2),
-        totals: digest([5, 2, 3, 0, 0, 0, 0].map(|whole| whole * ONE)),
+        totals: digest([5, 2, 3, 0, 0, 2, 0, 0, 0, 0, 0].map(|whole| whole * ONE)),
+        is_availability: false,
         replica: 0,
         source: Source::Local,
         sent: 4 * SECOND,
@@ -103,14 +114,14 @@ fn story() -> Story {
         own_version: 0,
     };
     let changes = vec![(version(1), 0), (version(2), SECOND)];
-    let watch = Watch { warehouse: None, changes, dead_ends: Vec::new() };
+    let watch = Watch { changes, ..Watch::default() };
     Story {
         history: History {
             writes,
             reads: vec![read],
             watches: vec![watch],
-            losses: Vec::new(),
             ended: 9 * SECOND,
+            ..History::default()
         },
         changes: vec![
             change(1, ChangeKind::Receive, (0, 0), (5, 0)),
@@ -123,7 +134,8 @@ fn broken(story: Story) -> Vec<Promise> {
     let (mut verdict, mut ledgers) =
         (Verdict::default(), Item::all().map(Ledger::new).collect::<Vec<_>>());
     for change in story.changes {
-        ledgers[item().index()].append(change, &mut verdict);
+        ledgers[Item::named(&change.warehouse_id, &change.sku_id).index()]
+            .append(change, &mut verdict);
     }
     check(&story.history, &mut ledgers, &mut verdict);
     verdict.broken().collect()
@@ -132,7 +144,7 @@ fn broken(story: Story) -> Vec<Promise> {
 fn show_first_version(story: &mut Story) -> &mut Read {
     let read = &mut story.history.reads[0];
     (read.shown, read.totals) =
-        (version(1), digest([5, 5, 0, 0, 0, 0, 0].map(|whole| whole * ONE)));
+        (version(1), digest([5, 5, 0, 0, 0, 5, 0, 0, 0, 0, 0].map(|whole| whole * ONE)));
     read
 }
 
@@ -155,7 +167,8 @@ fn expire_reservation(story: &mut Story, second: i64) {
 /// The stock is of a batch that expires in second 5.
 fn expire_batch(story: &mut Story, second: i64) {
     let mut expiry = change(3, ChangeKind::ExpireBatch, (5, 3), (5, 0));
-    (expiry.available, expiry.locked) = ("0".into(), "5".into());
+    (expiry.available, expiry.promisable, expiry.locked) = ("0".into(), "0".into(), "5".into());
+    expiry.waiting = "3".into();
     let after = expiry.movements[0].after.as_mut().unwrap();
     (after.available, after.locked) = ("0".into(), "5".into());
     end_with(story, expiry, second);
@@ -272,7 +285,7 @@ fn a_wrong_clock_breaks_a_promise() {
         ("an expiry after a confirmation", NoEarlyExpiry, |s| {
             expire_reservation(s, 5);
             let deadline = Some(Deadline { version: 2, time: None });
-            let document = Some(Document { id: 1, lines: Vec::new(), deadline });
+            let document = Some(Document { id: 1, deadline, ..Document::default() });
             s.history.writes[2].answer = Answer::Granted { changes: Vec::new(), document };
         }),
     ]);
@@ -314,6 +327,10 @@ fn a_loss_excuses_nothing_but_its_void_versions() {
 type Spoil = fn(&mut Story);
 
 fn assert_each_breaks(cases: &[(&str, Promise, Spoil)]) {
+    assert_each_spoils(story, cases);
+}
+
+fn assert_each_spoils(story: fn() -> Story, cases: &[(&str, Promise, Spoil)]) {
     for (fault, promise, spoil) in cases {
         let mut story = story();
         spoil(&mut story);
