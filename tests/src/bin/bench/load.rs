@@ -47,15 +47,18 @@ impl Turn {
 
     /// A random UUID, which is the same each time that it is asked for.
     pub fn uuid(self) -> String {
-        let seed = u64::from(self.prefix) << 32 | self.count;
-        let bytes = fastrand::Rng::with_seed(seed).u128(..).to_le_bytes();
-        uuid::Builder::from_random_bytes(bytes).into_uuid().to_string()
+        uuid_from(u64::from(self.prefix) << 32 | self.count)
     }
 
     /// The same caller's turn that was `calls` before this one.
     pub fn earlier(self, calls: u64) -> Self {
         Self { count: self.count - calls, ..self }
     }
+}
+
+pub fn uuid_from(seed: u64) -> String {
+    let bytes = fastrand::Rng::with_seed(seed).u128(..).to_le_bytes();
+    uuid::Builder::from_random_bytes(bytes).into_uuid().to_string()
 }
 
 /// What to offer. It ends when the time or the calls run out.

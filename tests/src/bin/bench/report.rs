@@ -110,7 +110,8 @@ impl Row {
             Some(self.figure.name.clone()),
             Some(amount(self.figure.value)),
             self.baseline.as_ref().map(|base| format!("{} ({})", amount(base.value), base.name)),
-            self.ratio().map(|ratio| format!("{ratio:.2}×")),
+            // A small ratio needs a third decimal to be read against its target.
+            self.ratio().map(|ratio| format!("{ratio:.*}×", if ratio < 0.1 { 3 } else { 2 })),
             (self.verdict()).map(|(target, met)| {
                 format!("{target} {}", if met { "met" } else { "**missed**" })
             }),

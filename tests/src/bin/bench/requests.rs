@@ -3,7 +3,10 @@
 use stockade_api::v1;
 use stockade_tests::harness::{OWNER, WAREHOUSE};
 
-use crate::{link::Call, load::Turn};
+use crate::{
+    link::Call,
+    load::{Turn, uuid_from},
+};
 
 pub const PLENTY: u64 = 1_000_000_000;
 pub const BATCH: &str = "L-2041";
@@ -45,6 +48,19 @@ pub fn location(number: u64) -> String {
 /// The id of the reservation, lock or transfer that was prepared for this turn.
 pub fn prepared_id(index: u64) -> String {
     format!("prepared-{index:08}")
+}
+
+/// [`prepared_id`] as a random UUID.
+pub fn prepared_uuid(index: u64) -> String {
+    uuid_from(index)
+}
+
+pub fn random_id() -> String {
+    uuid_from(fastrand::u64(..))
+}
+
+pub fn biz_no(turn: Turn) -> String {
+    format!("SO-{}", &turn.uuid()[..13])
 }
 
 pub fn seconds(seconds: i64) -> prost_types::Duration {

@@ -20,9 +20,9 @@ const OTHER_OWNER: &str = "globex";
 /// The memory limit in the chart's default values.
 const POD_MIB: f64 = 1024.0;
 /// Every owner then shares one queue, which is the worst case.
-const ONE_LANE: [(&str, &str); 1] = [("STOCKADE_WRITE_LANES", "1")];
+pub const ONE_LANE: [(&str, &str); 1] = [("STOCKADE_WRITE_LANES", "1")];
 
-fn within_a_second(name: &str, millis: f64) -> Row {
+pub fn within_a_second(name: &str, millis: f64) -> Row {
     Row::new(name, millis, "ms").against(&Figure::new("the limit", 1000.0), Target::AtMost(1.0))
 }
 
@@ -32,7 +32,7 @@ fn within_a_pod(replica: &Replica) -> Result<Row> {
     Ok(Row::new("Peak memory", peak, "MiB").against(&limit, Target::AtMost(1.0)))
 }
 
-fn millis_since(start: Instant) -> f64 {
+pub fn millis_since(start: Instant) -> f64 {
     start.elapsed().as_secs_f64() * 1e3
 }
 
@@ -41,7 +41,7 @@ fn other_owners_receipt() -> v1::ReceiveStockRequest {
 }
 
 /// Runs `work` while another owner writes through `replica`, and gives that owner's latency.
-async fn beside_another_owner<T>(
+pub async fn beside_another_owner<T>(
     replica: &Replica,
     work: impl Future<Output = Result<T>>,
 ) -> Result<(T, Latency)> {
@@ -61,7 +61,7 @@ async fn beside_another_owner<T>(
     Ok((done, latency))
 }
 
-async fn until(mut is_done: impl AsyncFnMut() -> Result<bool>) -> Result<()> {
+pub async fn until(mut is_done: impl AsyncFnMut() -> Result<bool>) -> Result<()> {
     let start = Instant::now();
     while !is_done().await? {
         ensure!(start.elapsed() < PATIENCE * 2, "the work did not end");

@@ -1,15 +1,21 @@
 //! Every scenario, by name. Each opens a fresh [`Site`](crate::site::Site), so order is no matter.
 
+mod availability;
 mod cache;
 mod display;
 mod feed;
 mod import;
 mod large;
+mod large_orders;
+mod network;
 mod orders;
 mod reads;
 mod reserve;
+mod search;
 mod size;
+mod sourcing;
 mod stress;
+mod supply;
 mod writes;
 mod zones;
 
@@ -88,6 +94,23 @@ scenarios! {
     Usual "zones" zones::orders; "Whole orders with 1,000 zones and with none"
     Usual "rezone" zones::rezone; "A new layout that affects 100,000 items"
     Usual "floor-reads" reads::floor; "The reads of warehouses, transfers, batches and pick lists"
+    Usual "sourced-10" sourcing::rate, (10, 0.5, 0.5); "Sourced orders of 3 lines over 10 warehouses"
+    Usual "sourced-45" sourcing::rate, (45, 0.25, 0.25); "The same over 45"
+    Usual "search" search::alone; "The search alone, for 20 lines over 45 warehouses"
+    Usual "hard-searches" sourcing::beside_hard_searches; "Plain orders while hard searches run"
+    Usual "shipments" sourcing::shipments; "Mean shipments, beside fixed-order and ranked filling"
+    Usual "availability" availability::totals; "DisplayAvailability of 48 SKUs over 45 warehouses"
+    Usual "put-inbound" supply::measure, supply::Write::PutInbound; "PutInbound"
+    Usual "close-inbound" supply::measure, supply::Write::CloseInbound; "CloseInbound"
+    Usual "receive-inbound" supply::measure, supply::Write::ReceiveInbound; "ReceiveStock against an inbound"
+    Usual "backorder-limit" supply::measure, supply::Write::BackorderLimit; "SetBackorderLimit"
+    Usual "backorder" supply::measure, supply::Write::Backorder; "A backorder against an inbound"
+    Usual "draw" supply::measure, supply::Write::Draw; "An order that draws on a reservation"
+    Usual "move-order" supply::measure, supply::Write::MoveOrder; "AmendReservation to another warehouse"
+    Usual "reverse-commit" supply::measure, supply::Write::ReverseCommit; "ReverseCommit"
+    Usual "supply-reads" supply::reads; "The reads of inbounds and waiting orders"
+    Usual "fill" large_orders::fill; "A receipt that fills 100,000 waiting lines"
+    Usual "large-order" large_orders::steps; "Each step of an order of 5,000 lines"
     Headline "display-local" display::local; "DisplayStock from the replica's memory"
     Usual "display-redis" display::redis; "DisplayStock from Redis"
     Usual "display-database" display::database; "DisplayStock from the primary"

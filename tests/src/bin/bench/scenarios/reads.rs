@@ -17,7 +17,7 @@ use crate::{
     site::Site,
 };
 
-const READERS: usize = 32;
+pub const READERS: usize = 32;
 
 type Calls<'a> = [(&'a str, &'a dyn Fn() -> Call)];
 

@@ -49,6 +49,14 @@ impl Skew {
         bench.recent(self.name(), measure).await
     }
 
+    /// The same with random ids and a `biz_no`, for the writes that are measured with those.
+    pub async fn usual_with_uuids(self, bench: &Bench) -> Result<Figure> {
+        let name = format!("reservations of {}, with UUIDs", self.name());
+        let measure =
+            async { Ok(Figure::new(&name, self.measure(bench, one_line_with_uuid).await?.rate())) };
+        bench.recent(&name, measure).await
+    }
+
     fn figure(self, measured: &Measured) -> Figure {
         Figure::new(format!("reservations of {}", self.name()), measured.rate())
     }
@@ -78,6 +86,18 @@ fn one_line(turn: Turn, sku: String) -> Call {
     reserve(turn, [sku])
 }
 
+fn one_line_with_uuid(turn: Turn, sku: String) -> Call {
+    call!(
+        InventoryService.AuthorizeReservation,
+        AuthorizeReservationRequest {
+            request_id: turn.uuid(),
+            biz_no: format!("SO-{:010}", turn.index),
+            warehouse_id: WAREHOUSE.into(),
+            lines: vec![line(sku, "1")],
+        }
+    )
+}
+
 pub async fn hot(bench: &Bench) -> Result<()> {
     let latency = Skew::Hot.against_tuned(bench, 10.0).await?.latency;
     let median = Figure::new("p50", latency.p50_ms());
@@ -92,18 +112,7 @@ pub async fn spread(bench: &Bench) -> Result<()> {
 /// Random ids land all over each index, where a prefix and a counter keep to a few pages.
 pub async fn with_uuids(bench: &Bench, skew: Skew) -> Result<()> {
     let tuned = baseline::best_sql(bench, Design::Tuned, skew.stocked(bench).items).await?;
-    let call = |turn: Turn, sku| {
-        call!(
-            InventoryService.AuthorizeReservation,
-            AuthorizeReservationRequest {
-                request_id: turn.uuid(),
-                biz_no: format!("SO-{:010}", turn.index),
-                warehouse_id: WAREHOUSE.into(),
-                lines: vec![line(sku, "1")],
-            }
-        )
-    };
-    let row = Row::rate("Reservations with UUIDs", &skew.measure(bench, call).await?);
+    let row = Row::rate("Reservations with UUIDs", &skew.measure(bench, one_line_with_uuid).await?);
     let row = row.against(&tuned, Target::None).workload(skew.workload(bench));
     bench.report.add(row.workload("random request ids, and a biz_no"));
     Ok(())

@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// How many things are prepared for each second of a write that uses them up.
-const PREPARED_PER_SECOND: u64 = 16_000;
+pub const PREPARED_PER_SECOND: u64 = 16_000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Write {
