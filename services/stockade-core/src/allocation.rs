@@ -3,7 +3,10 @@
 
 use std::{cmp::Reverse, collections::BinaryHeap};
 
-use crate::{Constraints, Item, Line, Place, Position, Quantity, Time};
+use crate::{
+    Constraints, Counts, Item, Key, Line, Place, Position, Quantity, Reservation, Time, ZoneUse,
+    tally::quantity_at,
+};
 
 impl Item {
     /// Takes up to `wanted` from the positions in the order of allocation. `offer` says how much
@@ -31,10 +34,26 @@ impl Item {
         }
         chosen
     }
-}
 
-pub fn total(chosen: &[(Place, Quantity)]) -> Quantity {
-    chosen.iter().map(|(_, quantity)| *quantity).sum()
+    /// An item whose stock for sale is just what `holder` has here and has not picked. Drawing on a
+    /// reservation is allocating from that.
+    pub(crate) fn held_by(&self, key: &Key, holder: &Reservation) -> Self {
+        let mut allotted = Self::default();
+        for held in
+            holder.lines_on(key).flat_map(|line| &line.allocations).filter(|held| !held.picked)
+        {
+            let Some(there) = self.position(&held.place) else { continue };
+            let position = allotted.at(&held.place);
+            let on_hand = (position.counts.on_hand + held.quantity).min(there.counts.reserved);
+            *position = Position {
+                counts: Counts { on_hand, ..Counts::default() },
+                zone_use: there.zone_use.min(ZoneUse::Reserve),
+                to_put_back: Quantity::ZERO,
+                ..there.clone()
+            };
+        }
+        allotted
+    }
 }
 
 /// What the allocation of one item depends on, beside the line.
@@ -46,7 +65,7 @@ pub struct Allocator {
 
 impl Allocator {
     /// The stock for sale, up to `wanted`, that a line with these constraints would get from the
-    /// positions that are `eligible`.
+    /// positions that are `eligible`. It leaves what the item owes to waiting lines.
     pub fn find(
         self,
         item: &Item,
@@ -55,12 +74,48 @@ impl Allocator {
         eligible: impl Fn(&Place) -> bool,
     ) -> Vec<(Place, Quantity)> {
         item.choose(wanted.in_units(self.whole_units), |position| {
-            if eligible(&position.place) && constraints.accepts(position, self.now) {
-                position.for_sale().in_units(self.whole_units)
+            if eligible(&position.place) {
+                self.offer(position, constraints, &item.owed)
             } else {
                 Quantity::ZERO
             }
         })
+    }
+
+    /// The same from every position, leaving the tally `taken` instead.
+    pub fn find_beside(
+        self,
+        item: &Item,
+        constraints: &Constraints,
+        wanted: Quantity,
+        taken: &[(Place, Quantity)],
+    ) -> Vec<(Place, Quantity)> {
+        item.choose(wanted.in_units(self.whole_units), |at| self.offer(at, constraints, taken))
+    }
+
+    /// How much [`Allocator::find_beside`] would find.
+    pub fn measure(
+        self,
+        item: &Item,
+        constraints: &Constraints,
+        wanted: Quantity,
+        taken: &[(Place, Quantity)],
+    ) -> Quantity {
+        let offers = item.positions.iter().map(|at| self.offer(at, constraints, taken));
+        offers.sum::<Quantity>().min(wanted.in_units(self.whole_units)).max(Quantity::ZERO)
+    }
+
+    fn offer(
+        self,
+        position: &Position,
+        constraints: &Constraints,
+        taken: &[(Place, Quantity)],
+    ) -> Quantity {
+        if !constraints.accepts(position, self.now) {
+            return Quantity::ZERO;
+        }
+        let left = position.for_sale() - quantity_at(taken, &position.place);
+        left.max(Quantity::ZERO).in_units(self.whole_units)
     }
 }
 

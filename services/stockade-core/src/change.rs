@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::{
-    Counts, Key, Label, Place, ReservationId, Text, Time, Totals, TransferId, Version, is_default,
+    Counts, InboundId, Key, Label, Place, ReservationId, Text, Time, Totals, TransferId, Version,
+    is_default,
 };
 
 /// Names a change, and says where the ledger keeps it, so the ledger needs no index of event ids.
@@ -99,6 +100,18 @@ pub enum ChangeKind {
     RecallBatch,
     LiftRecall,
     CancelTransfer,
+    Fill,
+    PutInbound,
+    CloseInbound,
+    SetBackorderLimit,
+    ReverseCommit,
+}
+
+impl ChangeKind {
+    /// Whether goods leave or come back for a reservation, which the change then names first.
+    pub fn ships(self) -> bool {
+        matches!(self, Self::Commit | Self::ReverseCommit)
+    }
 }
 
 /// One position's quantities before and after a change.
@@ -140,11 +153,13 @@ pub struct ChangeDetail {
     pub traceparent: Label,
     #[serde(default, skip_serializing_if = "is_default")]
     pub reason: Text,
-    /// For a shipment, the first is the one that shipped.
+    /// For a shipment or a return, the first is the one that shipped.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub reservation_ids: Vec<ReservationId>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub transfer_id: TransferId,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub inbound_id: InboundId,
     /// The item's totals afterwards.
     pub totals: Totals,
     pub movements: Vec<Movement>,

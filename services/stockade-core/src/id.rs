@@ -99,6 +99,7 @@ strings! {
     LineId: check_required;
     LockId: check_required;
     TransferId: check_required;
+    InboundId: check_required;
     ZoneId: check_required;
     /// Empty for the unnamed location.
     LocationId: check_optional;

@@ -1,13 +1,13 @@
 //! An item: its positions, its locks, and the arithmetic that keeps them in step.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Counts, EventId, HoldClass, Label, Lock, LockKind, Place, Position, Quantity, RequestId, Time,
-    Version,
-    allocation::total,
-    is_default,
-    lock::{add_at, quantity_at},
+    Counts, EventId, Label, Lock, LockKind, Place, Position, Precedence, Quantity, Queue,
+    RequestId, ReservationId, Time, Version, is_default,
+    tally::{add_at, quantity_at, total},
 };
 
 /// How many emptied positions an item remembers, for the counts that may still be on their way.
@@ -17,8 +17,8 @@ const MOST_EMPTIED: usize = 16;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Review {
     pub place: Place,
-    /// Only the holders that rank below this are left; absent for all.
-    pub below: Option<(HoldClass, Time)>,
+    /// Only the holders that rank here or before are left; absent for all.
+    pub from: Option<Precedence>,
 }
 
 /// An item's sums, and the quantities that lie at no position.
@@ -32,17 +32,31 @@ pub struct Totals {
     pub safety_stock: Quantity,
     #[serde(skip_serializing_if = "is_default")]
     pub displaced: Quantity,
+    #[serde(skip_serializing_if = "is_default")]
+    pub incoming: Quantity,
+    #[serde(skip_serializing_if = "is_default")]
+    pub backorder_limit: Quantity,
+    #[serde(skip_serializing_if = "is_default")]
+    pub waiting: Quantity,
+    #[serde(skip_serializing_if = "is_default")]
+    pub owed: Quantity,
 }
 
 impl Totals {
-    /// The free stock that is kept from sale, as safety stock or for displaced holders.
+    /// The free stock that is kept from sale, as safety stock or for displaced holders and waiting lines.
     pub fn buffered(self) -> Quantity {
-        self.counts.free().min(self.safety_stock + self.displaced)
+        self.counts.free().min(self.safety_stock + self.displaced + self.owed)
     }
 
     /// The most that a reservation could take.
     pub fn available(self) -> Quantity {
         self.counts.free() - self.buffered()
+    }
+
+    /// The most that a backorder could ask for.
+    pub fn promisable(self) -> Quantity {
+        let supply = self.available() + self.incoming + self.in_transit + self.backorder_limit;
+        (supply - self.waiting).clamp(Quantity::ZERO, Quantity::MAX)
     }
 }
 
@@ -61,6 +75,18 @@ pub struct Item {
     pub displaced: Vec<(Place, Quantity)>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub reviews: Vec<Review>,
+    /// How much its lines wait for, as a tally.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub queues: Vec<(Queue, Quantity)>,
+    /// The free stock that waiting lines could use and have not been given yet, as a tally.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub owed: Vec<(Place, Quantity)>,
+    /// Those that have lost stock, and have yet to take other stock from any that rank after them.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub claimants: BTreeSet<ReservationId>,
+    /// While it has backorders, the safety stock that was free before anything came for them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub shelved_safety_stock: Quantity,
     /// The positions that were emptied last, and when. Oldest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub emptied: Vec<(Place, Time)>,
@@ -70,13 +96,20 @@ pub struct Item {
     /// The version of the layout that its positions follow.
     #[serde(skip_serializing_if = "is_default")]
     pub layout_version: Version,
-    /// It has only ever been the destination of transfers, so it is no sign that its warehouse exists.
+    /// It has only ever been the destination of transfers and inbounds, so it is no sign that its warehouse exists.
     #[serde(skip_serializing_if = "is_default")]
     pub is_only_awaited: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub in_transit: Quantity,
     #[serde(skip_serializing_if = "is_default")]
     pub safety_stock: Quantity,
+    #[serde(skip_serializing_if = "is_default")]
+    pub incoming: Quantity,
+    #[serde(skip_serializing_if = "is_default")]
+    pub backorder_limit: Quantity,
+    /// What is incoming or in transit and has a date, as a tally.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub expected: Vec<(Time, Quantity)>,
     /// Stored beside the rest, where the commit guards it.
     #[serde(skip)]
     pub last_event_id: EventId,
@@ -92,15 +125,27 @@ impl Item {
     }
 
     pub fn totals(&self) -> Totals {
-        let counts = self.positions.iter().map(Position::shown).sum();
-        let displaced = total(&self.displaced);
-        Totals { counts, in_transit: self.in_transit, safety_stock: self.safety_stock, displaced }
+        Totals {
+            counts: self.positions.iter().map(Position::shown).sum(),
+            in_transit: self.in_transit,
+            safety_stock: self.safety_stock,
+            displaced: total(&self.displaced),
+            incoming: self.incoming,
+            backorder_limit: self.backorder_limit,
+            waiting: total(&self.queues),
+            owed: total(&self.owed),
+        }
     }
 
     /// When it next needs the sweeper: at once if it has holders to see to, and otherwise when stock
     /// that is not locked expires.
     pub fn due_time(&self) -> Option<Time> {
-        if self.has_holders_to_reach() { Some(Time(0)) } else { self.next_expiry() }
+        if self.is_behind() { Some(Time(0)) } else { self.next_expiry() }
+    }
+
+    /// Whether an earlier request has left work on its reservations for the sweeper.
+    pub(crate) fn is_behind(&self) -> bool {
+        self.has_holders_to_reach() || !self.claimants.is_empty() || !self.owed.is_empty()
     }
 
     pub(crate) fn has_holders_to_reach(&self) -> bool {
@@ -142,6 +187,11 @@ impl Item {
         quantity_at(&self.displaced, place)
     }
 
+    /// Whether any reservation lists stock at `place`.
+    pub(crate) fn is_held_at(&self, place: &Place) -> bool {
+        (self.counts_at(place).reserved + self.displaced_at(place)).is_positive()
+    }
+
     /// Turns reserved into displaced at `place`, or back if `quantity` is negative.
     pub(crate) fn displace(&mut self, place: &Place, quantity: Quantity) {
         if !quantity.is_zero() {
@@ -167,7 +217,7 @@ impl Item {
     /// Has all the holders of `place` reviewed, from the first.
     pub(crate) fn review(&mut self, place: &Place) {
         self.reviews.retain(|review| review.place != *place);
-        self.reviews.push(Review { place: place.clone(), below: None });
+        self.reviews.push(Review { place: place.clone(), from: None });
     }
 
     /// When `on_hand` last changed at `place`, or else a time that this was not after, and false.
@@ -216,10 +266,16 @@ impl Item {
             position.has_stock() || quantity_at(&self.displaced, &position.place).is_positive()
         });
         self.locks.retain(|lock| lock.stands() || !lock.holdings.is_empty());
+        if !self.has_backorders() {
+            self.shelved_safety_stock = Quantity::ZERO;
+        }
     }
 
     pub(crate) fn adds_up(&self) -> bool {
         let is_sound = |c: Counts| c.reserved.min(c.locked).min(c.free()) >= Quantity::ZERO;
-        self.in_transit >= Quantity::ZERO && self.positions.iter().all(|p| is_sound(p.counts))
+        self.in_transit.min(self.incoming) >= Quantity::ZERO
+            && self.queues.iter().all(|(_, waiting)| waiting.is_positive())
+            && self.expected.iter().all(|(_, quantity)| quantity.is_positive())
+            && self.positions.iter().all(|p| is_sound(p.counts))
     }
 }

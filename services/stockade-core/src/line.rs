@@ -1,13 +1,16 @@
-//! A line of a reservation: what it wants, and where it holds stock.
+//! A line of a reservation in one warehouse: what it wants, and where it holds stock.
 
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Item, LineId, Place, Position, Quantity, Scope, SkuId, Time, is_default};
+use crate::{
+    BatchNo, Grant, Item, Key, LineId, OwnerId, Place, Position, Quantity, Scope, SkuId, Span,
+    Time, WarehouseId, is_default, tally::total,
+};
 
 /// Which stock a line accepts.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Constraints {
     pub scope: Scope,
@@ -19,6 +22,17 @@ impl Constraints {
     pub(crate) fn accepts(&self, position: &Position, now: Time) -> bool {
         position.keeps_past(now + self.min_shelf_life.unwrap_or_default())
             && self.scope.matches(&position.place)
+    }
+
+    /// These, with whatever they leave out taken from `earlier`, so that a change of quantity cannot
+    /// drop a constraint unseen.
+    pub(crate) fn over(&self, earlier: &Self) -> Self {
+        let Self { scope: Scope { location_id, batch_no }, min_shelf_life } = self.clone();
+        let scope = Scope {
+            location_id: location_id.or_else(|| earlier.scope.location_id.clone()),
+            batch_no: batch_no.or_else(|| earlier.scope.batch_no.clone()),
+        };
+        Self { scope, min_shelf_life: min_shelf_life.or(earlier.min_shelf_life) }
     }
 
     /// What it asks of the goods themselves. A picker may take those from any location.
@@ -66,12 +80,25 @@ fn add_to(list: &mut Vec<Allocation>, position: &Position, picked: bool, quantit
 pub struct Line {
     pub line_id: LineId,
     pub sku_id: SkuId,
+    pub warehouse_id: WarehouseId,
+    /// The caller chose this warehouse for the line, so sourcing leaves it here.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_pinned: bool,
+    /// All of it has moved to other warehouses. It stays for its trail, and is shown to nobody.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_vacated: bool,
     #[serde(rename = "wish", skip_serializing_if = "is_default")]
     pub constraints: Constraints,
     #[serde(skip_serializing_if = "is_default")]
     pub released: Quantity,
     #[serde(skip_serializing_if = "is_default")]
     pub short: Quantity,
+    /// The part of `short` that it held and lost, and waits for.
+    #[serde(skip_serializing_if = "is_default")]
+    pub lost: Quantity,
+    /// The part of `short` that it was promised, and waits for.
+    #[serde(skip_serializing_if = "is_default")]
+    pub backordered: Quantity,
     /// Goods that were picked and then locked or lost, and have not been picked again. Until they
     /// are, the books cannot tell what a shipment holds.
     #[serde(skip_serializing_if = "is_default")]
@@ -81,9 +108,43 @@ pub struct Line {
     pub allocations: Vec<Allocation>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub committed_from: Vec<Allocation>,
+    /// The part of what is committed that has come back, as a tally.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub returns: Vec<(BatchNo, Quantity)>,
+    /// What came back and stayed the order's, and so no longer counts as committed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unshipped: Quantity,
+    /// Of several lines on one item, the first has it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub trail: Vec<Span>,
 }
 
 impl Line {
+    pub fn item(&self, owner: &OwnerId) -> Key {
+        Key::item(owner, &self.warehouse_id, &self.sku_id)
+    }
+
+    pub fn is_on(&self, item: &Key) -> bool {
+        self.sku_id == item.sku_id && self.warehouse_id == item.warehouse_id
+    }
+
+    pub fn is_shown_to(&self, granted: &Grant<WarehouseId>) -> bool {
+        !self.is_vacated && granted.allows(&self.warehouse_id)
+    }
+
+    pub fn returned(&self) -> Quantity {
+        total(&self.returns) + self.unshipped
+    }
+
+    pub(crate) fn is_outstanding(&self) -> bool {
+        !self.allocations.is_empty() || self.short.is_positive()
+    }
+
+    /// Reserved or short, and not picked: what can move to another warehouse.
+    pub(crate) fn movable(&self) -> Quantity {
+        self.unpicked() + self.short
+    }
+
     pub fn reserved(&self) -> Quantity {
         self.allocations.iter().map(|allocation| allocation.quantity).sum()
     }

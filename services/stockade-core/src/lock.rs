@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Item, LockId, Place, Position, Quantity, Scope, Text, Time, allocation::total, is_default,
+    Item, LockId, Place, Position, Quantity, Scope, Text, Time, is_default,
+    tally::{add_at, quantity_at, total},
 };
 
 /// What placed a lock, which decides what it captures and what lifts it.
@@ -50,21 +51,6 @@ impl Lock {
 
     pub(crate) fn held_at(&self, place: &Place) -> Quantity {
         quantity_at(&self.holdings, place)
-    }
-}
-
-/// `list` is in the order of its places, as it is for [`add_at`].
-pub fn quantity_at(list: &[(Place, Quantity)], place: &Place) -> Quantity {
-    let found = list.binary_search_by(|(listed, _)| listed.cmp(place));
-    found.map_or(Quantity::ZERO, |index| list[index].1)
-}
-
-/// Adds a signed quantity that is not zero.
-pub fn add_at(list: &mut Vec<(Place, Quantity)>, place: &Place, quantity: Quantity) {
-    match list.binary_search_by(|(listed, _)| listed.cmp(place)) {
-        Ok(index) if (list[index].1 + quantity).is_zero() => drop(list.remove(index)),
-        Ok(index) => list[index].1 += quantity,
-        Err(index) => list.insert(index, (place.clone(), quantity)),
     }
 }
 

@@ -2,15 +2,15 @@
 //! many reservations there are; [`crate::eviction`] then takes the loss to them.
 
 use crate::{
-    Item, Key, Kind, Lock, LockKind, Quantity, Scope, Text,
+    Item, Key, Kind, Lock, LockKind, Quantity, Record, Scope, Text,
     tx::{Stop, Tx},
 };
 
 impl Tx<'_> {
-    /// Brings the item up to its layout, locks its expired batches, and takes from reservations whatever
-    /// is no longer there. It edits the item only if there is something to do.
+    /// Brings the item up to its layout, locks its expired batches, takes from reservations whatever is
+    /// no longer there, and fills those that wait. It edits the item only if there is something to do.
     ///
-    /// Only the request that causes a loss starts on its holders. Later ones see to their own
+    /// Only the request that takes or brings stock starts on the holders. Later ones see to their own
     /// reservation alone, so that orders stay quick while the sweeper works through the rest.
     pub fn apply_losses(&mut self, key: &Key) -> Result<(), Stop> {
         self.follow_layout(key)?;
@@ -26,7 +26,9 @@ impl Tx<'_> {
             self.catch_up(key, &subject.clone())?;
             self.displace(key)?;
         }
-        self.lock_freed(key)
+        self.lock_freed(key)?;
+        let is_behind = self.before(key)?.and_then(Record::item).is_some_and(Item::is_behind);
+        self.serve_queues(key, is_displaced || self.is_sweep || !is_behind)
     }
 
     /// Gives the standing locks that spare reservations whatever is free in their scopes.

@@ -30,7 +30,7 @@ impl<'de> Deserialize<'de> for Place {
 }
 
 /// Selects positions. An absent part matches any.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Scope {
     #[serde(skip_serializing_if = "is_default")]

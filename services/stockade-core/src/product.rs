@@ -24,3 +24,14 @@ pub struct Product {
     pub last_request_id: RequestId,
     pub update_time: Time,
 }
+
+impl Product {
+    /// Whether a line may take more of it.
+    pub fn is_on_sale(&self) -> bool {
+        self.fields.as_ref().is_some_and(|fields| !fields.disabled)
+    }
+
+    pub(crate) fn has_whole_units(&self) -> bool {
+        self.fields.as_ref().is_some_and(|fields| fields.whole_units)
+    }
+}

@@ -9,8 +9,9 @@ use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
 use crate::{
-    Batch, BatchIndex, BatchNo, EventId, Item, Line, Lock, LockId, OwnerId, Place, Product, Recall,
-    Reservation, ReservationId, SkuId, Transfer, TransferId, Version, Warehouse, WarehouseId,
+    Batch, BatchIndex, BatchNo, EventId, Inbound, InboundId, Item, Line, Lock, LockId, OwnerId,
+    Place, Product, Recall, Reservation, ReservationId, SkuId, Transfer, TransferId, Version,
+    Warehouse, WarehouseId,
 };
 
 /// The kinds of record, in the order in which a commit locks them.
@@ -24,6 +25,7 @@ pub enum Kind {
     Reservation,
     Batch,
     BatchIndex,
+    Inbound,
     Lock,
     Product,
     Recall,
@@ -42,6 +44,7 @@ impl Kind {
             Self::Product => "product",
             Self::Transfer => "transfer",
             Self::BatchIndex => "batch_index",
+            Self::Inbound => "inbound",
             Self::Recall => "recall",
             Self::Warehouse => "warehouse",
         }
@@ -55,7 +58,7 @@ pub struct Key {
     pub owner_id: OwnerId,
     pub warehouse_id: WarehouseId,
     pub sku_id: SkuId,
-    /// The reservation's, lock's, recall's, transfer's or batch's own id.
+    /// The reservation's, lock's, recall's, transfer's, inbound's or batch's own id.
     pub id: SmolStr,
 }
 
@@ -95,6 +98,10 @@ impl Key {
 
     pub fn lock(owner: &OwnerId, warehouse: &WarehouseId, id: &LockId) -> Self {
         Self { warehouse_id: warehouse.clone(), ..Self::of_owner(Kind::Lock, owner, &id.0) }
+    }
+
+    pub fn inbound(owner: &OwnerId, warehouse: &WarehouseId, id: &InboundId) -> Self {
+        Self { warehouse_id: warehouse.clone(), ..Self::of_owner(Kind::Inbound, owner, &id.0) }
     }
 
     pub fn batch(item: &Self, batch: &BatchNo) -> Self {
@@ -197,19 +204,22 @@ impl Record {
         };
         let of_line = |line: &Line| {
             let places = line.allocations.iter().chain(&line.committed_from).map(|a| at(&a.place));
-            200 + line.line_id.0.len() + line.sku_id.0.len() + places.sum::<usize>()
+            let ids = line.line_id.0.len() + line.sku_id.0.len();
+            200 + ids + 25 * line.trail.len() + places.sum::<usize>()
         };
         300 + match self {
             Self::Item(item) => {
                 let displaced = item.displaced.iter().map(|(place, _)| place);
                 let displaced = displaced.chain(item.emptied.iter().map(|(place, _)| place));
                 let places = item.positions.iter().map(|position| &position.place).chain(displaced);
-                places.map(at).chain(item.locks.iter().map(of_lock)).sum()
+                let promises = item.queues.len() + item.claimants.len() + item.expected.len();
+                places.map(at).chain(item.locks.iter().map(of_lock)).sum::<usize>() + 60 * promises
             }
             Self::Reservation(reservation) => reservation.lines.iter().map(of_line).sum(),
             Self::Transfer(transfer) => {
                 transfer.lines.iter().map(|line| 200 + 200 * line.parcels.len()).sum()
             }
+            Self::Inbound(inbound) => 80 * inbound.lines.len(),
             Self::Lock(index) => 50 * index.sku_ids.len(),
             Self::Product(product) => product.fields.iter().map(|f| f.name.as_str().len()).sum(),
             Self::Warehouse(warehouse) => 150 * warehouse.fields.layout.prefix_count(),
@@ -227,6 +237,7 @@ records!(
     Product(Product) as product,
     Transfer(Transfer) as transfer,
     BatchIndex(BatchIndex) as batch_index,
+    Inbound(Inbound) as inbound,
     Recall(Recall) as recall,
     Warehouse(Warehouse) as warehouse
 );

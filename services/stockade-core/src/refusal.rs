@@ -35,8 +35,19 @@ pub enum Reason {
     WarehouseNotFound,
     PickLost,
     ConstraintNotMet,
-    /// The only refusal that depends on who asks, so the only one that is never stored.
+    ExceedsCommitted,
+    InboundNotFound,
+    InboundClosed,
+    /// The stock has moved since the order's warehouses were chosen, so they are to be chosen again.
+    PlanOutdated,
     PermissionDenied,
+}
+
+impl Reason {
+    /// Whether it answers the request for good, whoever sends it again.
+    pub fn is_final(self) -> bool {
+        !matches!(self, Self::PlanOutdated | Self::PermissionDenied)
+    }
 }
 
 /// A line that stock does not cover.
@@ -46,8 +57,8 @@ pub struct Shortage {
     pub sku_id: SkuId,
     pub requested: Quantity,
     pub available: Quantity,
-    /// The item's version.
-    pub version: Version,
+    /// The item's version; absent if `available` is a sum over warehouses.
+    pub version: Option<Version>,
     /// Where the stock was looked for, and why what is there would not do. It may be empty.
     pub detail: String,
 }
@@ -86,8 +97,9 @@ impl fmt::Display for Shortage {
         let Self { line_id, sku_id, requested, available, version, detail } = self;
         write!(
             f,
-            "line {line_id} is short of SKU {sku_id}: requested {requested}, available {available}, version {version}"
+            "line {line_id} is short of SKU {sku_id}: requested {requested}, available {available}"
         )?;
+        version.iter().try_for_each(|version| write!(f, ", version {version}"))?;
         if detail.is_empty() { Ok(()) } else { write!(f, " ({detail})") }
     }
 }

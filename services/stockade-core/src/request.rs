@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use crate::{
     Change, Key, Label, LineId, LockId, Moment, OwnerId, Quantity, Record, Refusal, RequestId,
-    ReservationId, SkuId, Undecided, WarehouseId, WorkingSet,
+    ReservationChange, ReservationId, SkuId, Time, Undecided, WarehouseId, WorkingSet,
     rules::{self, Rule},
     tx::{Stop, Tx},
 };
@@ -36,7 +36,7 @@ pub struct Origin {
     pub operator_id: Label,
     pub caller: Label,
     pub traceparent: Label,
-    /// Checked here for reservations, whose warehouse only the stored record tells.
+    /// Checked here for reservations, whose warehouses only the stored record tells.
     pub warehouses: Grant<WarehouseId>,
 }
 
@@ -92,7 +92,11 @@ commands!(
     UpdateBatch,
     RecallBatch,
     LiftRecall,
-    CancelTransfer
+    CancelTransfer,
+    ReverseCommit,
+    PutInbound,
+    CloseInbound,
+    SetBackorderLimit
 );
 
 impl Command {
@@ -117,6 +121,7 @@ pub struct Request {
 pub struct Freed {
     pub line_id: LineId,
     pub sku_id: SkuId,
+    pub warehouse_id: WarehouseId,
     pub quantity: Quantity,
 }
 
@@ -132,8 +137,13 @@ pub struct Locked {
 /// What a caller is told of a request that succeeded, beside its changes.
 #[derive(Clone, Debug, Default)]
 pub struct Reply {
-    /// The reservation, transfer, product or warehouse that the request was about, as it is afterwards.
+    /// The record that the request was about, as it is afterwards.
     pub subject: Option<(Key, Record)>,
+    /// Those whose parts of a reservation the caller may be shown.
+    pub warehouses: Grant<WarehouseId>,
+    /// For each of the reservation's lines, when what it waits for is expected. Empty if none waits.
+    pub expect_times: Vec<Option<Time>>,
+    pub sourcing_is_exact: bool,
     pub freed: Vec<Freed>,
     pub lock_id: LockId,
     pub locked: Vec<Locked>,
@@ -148,6 +158,10 @@ pub struct Effects {
     pub records: Vec<(Key, Option<Record>)>,
     /// One for each item among the records.
     pub changes: Vec<Change>,
+    /// The business document of those changes.
+    pub biz_no: Label,
+    /// One for each reservation among the records.
+    pub reservation_changes: Vec<ReservationChange>,
 }
 
 #[derive(Debug)]
@@ -155,8 +169,8 @@ pub struct Decision {
     pub result: Result<Reply, Refusal>,
     /// Empty for a refusal, unless it found a deadline passed: then they are the expiry.
     pub effects: Effects,
-    /// The warehouse of the reservation or transfer that the answer reveals; empty if there is none.
-    pub warehouse_id: WarehouseId,
+    /// The warehouses that the answer tells of, which the request may not have named.
+    pub revealed: Vec<WarehouseId>,
 }
 
 /// Decides one request against `working_set`, which it leaves as it is.
@@ -180,5 +194,7 @@ pub fn decide(
         }
         Err(Stop::Undecided(undecided)) => return Err(undecided),
     };
-    Ok(Decision { result, effects, warehouse_id: tx.revealed_warehouse })
+    tx.revealed.sort_unstable();
+    tx.revealed.dedup();
+    Ok(Decision { result, effects, revealed: tx.revealed })
 }

@@ -1,8 +1,13 @@
-//! A reservation: its state, and its place in the order of eviction.
+//! A reservation: its state, its parts in each warehouse, and its entries in the index of holders.
+
+use std::cmp::Reverse;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Label, Line, Place, ReservationId, SkuId, Time, Version, WarehouseId, is_default};
+use crate::{
+    Grant, HoldClass, Key, Label, Line, OwnerId, Place, Precedence, Quantity, Queue, Rank,
+    ReservationId, SkuId, Time, Version, WarehouseId, is_default,
+};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -15,6 +20,13 @@ pub enum ReservationState {
 }
 
 impl ReservationState {
+    /// The state of two parts of a reservation together.
+    #[must_use]
+    pub fn with(self, other: Self) -> Self {
+        let prevailing = [Self::Active, Self::Committed, Self::Expired];
+        prevailing.into_iter().find(|state| [self, other].contains(state)).unwrap_or(Self::Released)
+    }
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Active => "active",
@@ -33,54 +45,40 @@ pub enum ShortagePolicy {
     AllOrNothing,
     WholeLines,
     AsAvailable,
+    Backorder,
 }
 
-/// How readily a reservation's claim on a SKU gives way. Greater gives way first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum HoldClass {
-    Picked = -1,
-    /// It holds no stock of the SKU, and is listed only so that it can be found.
-    Unallocated = 0,
-    Firm = 1,
-    Expiring = 2,
+impl ShortagePolicy {
+    /// Whether it may leave something short that is not waited for.
+    pub(crate) fn allows_shortage(self) -> bool {
+        matches!(self, Self::WholeLines | Self::AsAvailable)
+    }
 }
 
-/// A reservation's place in the order of eviction. Greater is evicted first: those with a deadline,
-/// then the newest, and picked goods last.
+/// Where in an item a reservation has a claim.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Rank {
-    pub class: HoldClass,
-    pub create_time: Time,
-    pub reservation_id: ReservationId,
+pub enum Spot<'a> {
+    Nowhere,
+    At(&'a Place),
+    In(Queue),
 }
 
-impl Rank {
-    pub(crate) fn is_picked(&self) -> bool {
-        self.class == HoldClass::Picked
-    }
-
-    /// A rank above every reservation of `class` that was created by `time`, and below all later ones.
-    pub fn just_above(class: HoldClass, time: Time) -> Self {
-        Self { class, create_time: Time(time.0 + 1), reservation_id: ReservationId::default() }
-    }
-}
-
-/// An entry of the index from a position to the active reservations that hold stock there.
+/// An entry of the index from an item's positions and queues to its active reservations.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Hold<'a> {
     pub sku_id: &'a SkuId,
-    /// Absent for [`HoldClass::Unallocated`].
-    pub place: Option<&'a Place>,
+    pub warehouse_id: &'a WarehouseId,
+    pub spot: Spot<'a>,
     pub class: HoldClass,
+    pub priority: i32,
+    /// How much it waits for, if the spot is a queue.
+    pub waiting: Quantity,
 }
 
-/// A claim by one business document on stock in one warehouse.
+/// A claim by one business document on stock in one warehouse or several.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(from = "StoredReservation")]
 pub struct Reservation {
-    /// Empty for a reservation that was released before it was made.
-    pub warehouse_id: WarehouseId,
     #[serde(skip_serializing_if = "is_default")]
     pub biz_no: Label,
     #[serde(skip_serializing_if = "is_default")]
@@ -90,8 +88,47 @@ pub struct Reservation {
     pub policy: ShortagePolicy,
     #[serde(skip_serializing_if = "is_default")]
     pub expire_time: Option<Time>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub priority: i32,
     pub create_time: Time,
+    /// One for each line and warehouse, so a line that is split has several with its id. None is ever
+    /// removed. There are none if the reservation was released before it was made.
     pub lines: Vec<Line>,
+}
+
+/// Format 1 stored one warehouse for all lines, and years of orders are too many to rewrite while writes wait.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct StoredReservation {
+    warehouse_id: WarehouseId,
+    biz_no: Label,
+    state: ReservationState,
+    version: Version,
+    policy: ShortagePolicy,
+    expire_time: Option<Time>,
+    priority: i32,
+    create_time: Time,
+    lines: Vec<Line>,
+}
+
+impl From<StoredReservation> for Reservation {
+    fn from(stored: StoredReservation) -> Self {
+        let StoredReservation {
+            biz_no,
+            state,
+            version,
+            policy,
+            expire_time,
+            priority,
+            create_time,
+            mut lines,
+            warehouse_id,
+        } = stored;
+        for line in lines.iter_mut().filter(|line| line.warehouse_id.is_empty()) {
+            line.warehouse_id = warehouse_id.clone();
+        }
+        Self { biz_no, state, version, policy, expire_time, priority, create_time, lines }
+    }
 }
 
 impl Reservation {
@@ -103,38 +140,99 @@ impl Reservation {
         self.is_active() && self.expire_time.is_some_and(|deadline| deadline <= now)
     }
 
-    /// The class of its picked goods, or of its other claims.
-    pub fn hold_class(&self, picked: bool) -> HoldClass {
-        match self.expire_time {
+    /// That of its picked goods, or of its other claims.
+    pub fn precedence(&self, picked: bool) -> Precedence {
+        let class = match self.expire_time {
             _ if picked => HoldClass::Picked,
             Some(_) => HoldClass::Expiring,
             None => HoldClass::Firm,
-        }
+        };
+        Precedence { class, priority: Reverse(self.priority), create_time: self.create_time }
     }
 
     pub(crate) fn rank(&self, reservation_id: ReservationId, picked: bool) -> Rank {
-        Rank { class: self.hold_class(picked), create_time: self.create_time, reservation_id }
+        Rank { precedence: self.precedence(picked), reservation_id }
     }
 
-    /// The SKUs of which something is reserved or short.
-    pub(crate) fn outstanding_skus(&self) -> impl Iterator<Item = &SkuId> {
-        self.lines.iter().filter(|line| line.outstanding().is_positive()).map(|line| &line.sku_id)
+    pub fn lines_on(&self, item: &Key) -> impl Iterator<Item = &Line> {
+        self.lines.iter().filter(|line| line.is_on(item))
+    }
+
+    /// Its lines in the warehouses that a caller may see.
+    pub fn lines_in(&self, warehouses: &Grant<WarehouseId>) -> impl Iterator<Item = &Line> + Clone {
+        self.lines.iter().filter(|line| line.is_shown_to(warehouses))
+    }
+
+    pub fn is_hidden_from(&self, warehouses: &Grant<WarehouseId>) -> bool {
+        !self.lines.is_empty() && self.lines_in(warehouses).next().is_none()
+    }
+
+    /// The one warehouse that it has ever been in, if it has been in no other.
+    pub fn only_warehouse(&self) -> Option<&WarehouseId> {
+        let first = &self.lines.first()?.warehouse_id;
+        self.lines.iter().all(|line| line.warehouse_id == *first).then_some(first)
+    }
+
+    /// The state that it would be in if it had only these of its lines.
+    pub fn state_of<'l>(&self, lines: impl IntoIterator<Item = &'l Line>) -> ReservationState {
+        use ReservationState::{Active, Committed, Expired, Released};
+        let emptied = if self.state == Expired { Expired } else { Released };
+        let of_line = |line: &Line| match line {
+            line if line.is_outstanding() => Active,
+            line if !line.committed_from.is_empty() => Committed,
+            _ => emptied,
+        };
+        lines.into_iter().map(of_line).fold(emptied, ReservationState::with)
+    }
+
+    /// The items of which something is reserved or short.
+    pub(crate) fn outstanding_items(&self, owner: &OwnerId) -> Vec<Key> {
+        self.lines
+            .iter()
+            .filter(|line| line.is_outstanding())
+            .map(|line| line.item(owner))
+            .collect()
+    }
+
+    /// Whether its lines' trails lead to all of its changes. Format 1 kept none.
+    pub fn has_trails(&self) -> bool {
+        self.lines.iter().any(|line| !line.trail.is_empty())
     }
 
     /// Its entries in the index of holders, sorted; none once it is closed.
     pub fn holds(&self) -> Vec<Hold<'_>> {
         let mut holds = Vec::new();
-        for Line { sku_id, allocations, .. } in self.lines.iter().filter(|_| self.is_active()) {
-            if allocations.is_empty() {
-                holds.push(Hold { sku_id, place: None, class: HoldClass::Unallocated });
+        for line in self.lines.iter().filter(|line| self.is_active() && !line.is_vacated) {
+            let (sku_id, warehouse_id, priority) =
+                (&line.sku_id, &line.warehouse_id, self.priority);
+            let hold = |spot, class, waiting| Hold {
+                sku_id,
+                warehouse_id,
+                spot,
+                class,
+                priority,
+                waiting,
+            };
+            if line.allocations.is_empty() {
+                holds.push(hold(Spot::Nowhere, HoldClass::Unallocated, Quantity::ZERO));
             }
-            holds.extend(allocations.iter().map(|allocation| {
-                let class = self.hold_class(allocation.picked);
-                Hold { sku_id, place: Some(&allocation.place), class }
+            holds.extend(line.allocations.iter().map(|held| {
+                hold(Spot::At(&held.place), self.precedence(held.picked).class, Quantity::ZERO)
             }));
+            let class = self.precedence(false).class;
+            holds.extend(
+                line.queues().map(|(queue, waiting)| hold(Spot::In(queue), class, waiting)),
+            );
         }
         holds.sort_unstable();
-        holds.dedup();
+        holds.dedup_by(|next, kept| {
+            let is_same = (next.sku_id, next.warehouse_id, &next.spot, next.class)
+                == (kept.sku_id, kept.warehouse_id, &kept.spot, kept.class);
+            if is_same {
+                kept.waiting += next.waiting;
+            }
+            is_same
+        });
         holds
     }
 
@@ -144,10 +242,8 @@ impl Reservation {
         for line in self.lines.iter_mut().filter(|line| line.pick_lost.is_positive()) {
             line.pick_lost = line.pick_lost.min(line.unpicked() + line.short);
         }
-        if self.is_active() && self.outstanding_skus().next().is_none() {
-            let shipped = self.lines.iter().any(|line| !line.committed_from.is_empty());
-            self.state =
-                if shipped { ReservationState::Committed } else { ReservationState::Released };
+        if self.is_active() && !self.lines.iter().any(Line::is_outstanding) {
+            self.state = self.state_of(&self.lines);
             self.expire_time = None;
         }
     }

@@ -16,6 +16,9 @@ use serde::{Deserialize, Serialize};
 pub struct Time(pub i64);
 
 impl Time {
+    /// The end of the year 9999, which no request can pass and PostgreSQL can hold.
+    pub const LATEST: Self = Self(253_402_300_800_000_000);
+
     /// How long after `earlier` this is; zero if it is not after.
     pub fn since(self, earlier: Self) -> Duration {
         Duration::from_micros(self.0.saturating_sub(earlier.0).try_into().unwrap_or(0))

@@ -13,6 +13,8 @@ pub struct Transfer {
     pub version: Version,
     pub lines: Vec<TransferLine>,
     pub create_time: Time,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub expect_time: Option<Time>,
 }
 
 impl Transfer {

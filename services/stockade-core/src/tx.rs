@@ -6,9 +6,9 @@ use std::{
 };
 
 use crate::{
-    ChangeKind, Item, Key, LockId, Moment, Need, Origin, Probe, Question, Record, Refusal, Reply,
-    Reservation, SkuId, Text, TransferId, Undecided, Version, WarehouseId, WorkingSet,
-    eviction::Work, record::Stored, refusal::refuse,
+    ChangeKind, InboundId, Item, Key, Kind, Label, LockId, Moment, Need, Origin, Probe, Question,
+    Record, Refusal, Reply, Reservation, SkuId, Text, TransferId, Undecided, Version, WarehouseId,
+    WorkingSet, eviction::Work, record::Stored, refusal::refuse,
 };
 
 /// Why a rule ended early.
@@ -37,10 +37,15 @@ pub struct Tx<'a> {
     pub kind: Option<ChangeKind>,
     pub reason: Text,
     pub transfer_id: TransferId,
+    pub inbound_id: InboundId,
+    /// That of the reservation which the request is a step of. It is empty if several disagree.
+    pub inherited_biz_no: Option<Label>,
+    /// The request is the sweeper's, and so carries on what earlier ones have left.
+    pub is_sweep: bool,
     /// The record to show in the reply.
     pub subject: Option<Key>,
     pub reply: Reply,
-    pub revealed_warehouse: WarehouseId,
+    pub revealed: Vec<WarehouseId>,
     pub eviction_work: Work,
     lock_count: u128,
 }
@@ -55,9 +60,12 @@ impl<'a> Tx<'a> {
             kind: None,
             reason: Text::default(),
             transfer_id: TransferId::default(),
+            inbound_id: InboundId::default(),
+            inherited_biz_no: None,
+            is_sweep: false,
             subject: None,
             reply: Reply::default(),
-            revealed_warehouse: WarehouseId::default(),
+            revealed: Vec::new(),
             eviction_work: Work::default(),
             lock_count: 0,
         }
@@ -72,6 +80,7 @@ impl<'a> Tx<'a> {
         let is_missing = |need: &Need| match need {
             Need::Record(key) | Need::Vacancy(key) => !self.working_set.contains(key),
             Need::Holders(key) => !self.working_set.holders.contains_key(key),
+            Need::Behind(key) => !self.working_set.behind.contains_key(key),
             Need::Probe(probe) => !self.working_set.probes.contains_key(probe),
         };
         let missing: Vec<_> = needs.into_iter().filter(is_missing).collect();
@@ -131,12 +140,63 @@ impl<'a> Tx<'a> {
     }
 
     /// The stored records' answer, which leaves out what this group has decided.
-    pub fn ask(&self, question: Question) -> Result<bool, Stop> {
+    pub fn probe(&self, question: Question) -> Result<&'a [WarehouseId], Stop> {
         let probe = Probe { owner_id: self.origin.owner_id.clone(), question };
         match self.working_set.probes.get(&probe) {
-            Some(answer) => Ok(*answer),
+            Some(answer) => Ok(answer),
             None => Err(Stop::Undecided(Undecided::Needs(vec![Need::Probe(probe.into())]))),
         }
+    }
+
+    /// Whether a probe finds any.
+    pub fn ask(&self, question: Question) -> Result<bool, Stop> {
+        Ok(!self.probe(question)?.is_empty())
+    }
+
+    /// Runs `step` for each of `all`, and asks at once for everything that they need, so that round
+    /// trips do not grow with their number.
+    pub fn for_all<T>(
+        &mut self,
+        all: impl IntoIterator<Item = T>,
+        mut step: impl FnMut(&mut Self, T) -> Result<(), Stop>,
+    ) -> Result<(), Stop> {
+        let mut needs = Vec::new();
+        for one in all {
+            match step(self, one) {
+                Err(Stop::Undecided(Undecided::Needs(more))) => {
+                    needs.extend(more);
+                    self.eviction_work.has_begun = true;
+                }
+                // It may only follow from an earlier step having been left half done.
+                Err(_) if !needs.is_empty() => break,
+                other => other?,
+            }
+        }
+        self.require(needs)
+    }
+
+    pub fn edited(&self, kind: Kind) -> Vec<Key> {
+        self.edits.keys().filter(|key| key.kind == kind).cloned().collect()
+    }
+
+    /// The business document of its changes.
+    pub fn biz_no(&self) -> Label {
+        let inherited = self.inherited_biz_no.as_ref().filter(|_| self.origin.biz_no.is_empty());
+        inherited.unwrap_or(&self.origin.biz_no).clone()
+    }
+
+    /// Every reservation that this group or this request has changed, as it is now.
+    pub fn changed_reservations(&self) -> impl Iterator<Item = (&Key, &Reservation)> {
+        let in_group = self.working_set.slots().filter(|(key, slot)| {
+            slot.is_changed && key.owner_id == self.origin.owner_id && !self.edits.contains_key(key)
+        });
+        let all = in_group.map(|(key, slot)| (key, &slot.current)).chain(&self.edits);
+        all.filter_map(|(key, record)| Some((key, record.as_ref()?.reservation()?)))
+    }
+
+    /// The record as the database has it, which is what its indexes list.
+    pub fn stored<T: Stored>(&self, key: &Key) -> Option<&'a T> {
+        self.working_set.slots.get(key)?.read.as_ref().and_then(T::of).map(Arc::as_ref)
     }
 
     pub fn put(&mut self, key: Key, record: impl Stored) {

@@ -19,11 +19,14 @@ impl Tx<'_> {
         )
     }
 
-    pub fn has_whole_units(&self, sku: &SkuId) -> Result<bool, Stop> {
+    pub fn product(&self, sku: &SkuId) -> Result<Option<&Product>, Stop> {
         let key = Key::product(&self.origin.owner_id, sku);
         self.require([Need::Vacancy(key.clone())])?;
-        let fields = self.get::<Product>(&key)?.and_then(|product| product.fields.as_ref());
-        Ok(fields.is_some_and(|fields| fields.whole_units))
+        self.get(&key)
+    }
+
+    pub fn has_whole_units(&self, sku: &SkuId) -> Result<bool, Stop> {
+        Ok(self.product(sku)?.is_some_and(Product::has_whole_units))
     }
 
     /// Refuses a fraction of a product that is sold in whole units.

@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashMapExt};
 
 use crate::{
-    HoldClass, Key, LocationId, OwnerId, Place, Rank, Record, ReservationId, SkuId, Time,
+    Key, LocationId, OwnerId, Place, Precedence, Quantity, Queue, Record, ReservationId, SkuId,
     WarehouseId, limits,
 };
 
@@ -15,27 +15,44 @@ pub struct Slot {
     pub is_changed: bool,
 }
 
-/// Asks for the first `limit` reservations that hold stock at a position, in the order of eviction.
+/// Asks for the first `limit` reservations that have a claim on some part of an item.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct HoldersKey {
     pub item: Key,
-    pub place: Place,
+    pub among: Among,
     pub limit: u32,
-    /// Start below this class and time of creation.
-    pub below: Option<(HoldClass, Time)>,
+    /// Among positions, pass over those that rank after this.
+    pub from: Option<Precedence>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Among {
+    /// Those that hold stock there, starting with the first to give way.
+    Positions(Vec<Place>),
+    /// Those that wait there, starting with the first to be filled.
+    Queues(Vec<Queue>),
 }
 
 /// The answer to a [`HoldersKey`]. The item's version guards it.
 #[derive(Clone, Debug, Default)]
 pub struct Holders {
     pub reservation_ids: Vec<ReservationId>,
-    /// If some were left out: a rank that none of those reaches. The list may go on below it.
-    pub cut_at: Option<Rank>,
+    /// If some were left out: a precedence that none of those is listed before. The list may go on past it.
+    pub cut_at: Option<Precedence>,
     /// About where the first of them ranks.
-    pub first: Option<(HoldClass, Time)>,
+    pub first: Option<Precedence>,
 }
 
-/// Asks whether an owner has any record of some sort. The commit does not guard the answer, since a
+/// Asks how much the reservations that rank after `precedence` wait for in an item's queues. The item's
+/// version guards the answer.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct BehindKey {
+    pub item: Key,
+    pub queues: Vec<Queue>,
+    pub precedence: Precedence,
+}
+
+/// Asks for warehouses in which an owner has a record of some sort. The commit does not guard the answer, since a
 /// request that is decided on an older one is only ordered before the write that changed it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Probe {
@@ -45,13 +62,13 @@ pub struct Probe {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Question {
-    /// Is there a warehouse record?
+    /// One that has a warehouse record.
     AnyWarehouse,
-    /// Is there an item there that is more than awaited?
+    /// This one, if it has an item that is more than awaited.
     StockIn(WarehouseId),
-    /// Is there stock at this location?
+    /// This one, if it has stock at this location.
     StockAt(WarehouseId, LocationId),
-    /// Is there an item of this SKU in any warehouse?
+    /// All that have an item of this SKU.
     ItemOf(SkuId),
 }
 
@@ -63,6 +80,7 @@ pub enum Need {
     /// caller may assume it rather than look.
     Vacancy(Key),
     Holders(Box<HoldersKey>),
+    Behind(Box<BehindKey>),
     Probe(Box<Probe>),
 }
 
@@ -78,7 +96,8 @@ pub enum Undecided {
 pub struct WorkingSet {
     pub(crate) slots: HashMap<Key, Slot>,
     pub(crate) holders: HashMap<HoldersKey, Holders>,
-    pub(crate) probes: HashMap<Probe, bool>,
+    pub(crate) behind: HashMap<BehindKey, Quantity>,
+    pub(crate) probes: HashMap<Probe, Vec<WarehouseId>>,
     pub(crate) eviction_bytes: usize,
 }
 
@@ -91,7 +110,8 @@ impl Default for WorkingSet {
 impl WorkingSet {
     pub fn with_capacity(records: usize) -> Self {
         let (slots, holders) = (HashMap::with_capacity(records), HashMap::new());
-        Self { slots, holders, probes: HashMap::new(), eviction_bytes: limits::EVICTION_BYTES }
+        let (behind, probes) = Default::default();
+        Self { slots, holders, behind, probes, eviction_bytes: limits::EVICTION_BYTES }
     }
 
     pub fn contains(&self, key: &Key) -> bool {
@@ -111,7 +131,11 @@ impl WorkingSet {
         self.holders.insert(key, holders);
     }
 
-    pub fn supply_probe(&mut self, probe: Probe, answer: bool) {
+    pub fn supply_behind(&mut self, key: BehindKey, waiting: Quantity) {
+        self.behind.insert(key, waiting);
+    }
+
+    pub fn supply_probe(&mut self, probe: Probe, answer: Vec<WarehouseId>) {
         self.probes.insert(probe, answer);
     }
 

@@ -15,6 +15,13 @@ impl Item {
         self.layout_version != warehouse.layout_version
             && self.positions.iter().any(|p| p.zone_use != layout.use_of(&p.place.location_id))
     }
+
+    pub(crate) fn follow(&mut self, warehouse: &Warehouse) {
+        for position in &mut self.positions {
+            position.zone_use = warehouse.fields.layout.use_of(&position.place.location_id);
+        }
+        self.layout_version = warehouse.layout_version;
+    }
 }
 
 impl<'a> Tx<'a> {
@@ -30,11 +37,7 @@ impl<'a> Tx<'a> {
     pub fn follow_layout(&mut self, key: &Key) -> Result<(), Stop> {
         let Some(warehouse) = self.warehouse_of(key)? else { return Ok(()) };
         if self.get::<Item>(key)?.is_some_and(|item| item.lags(warehouse)) {
-            let item = self.edit::<Item>(key)?;
-            for position in &mut item.positions {
-                position.zone_use = warehouse.fields.layout.use_of(&position.place.location_id);
-            }
-            item.layout_version = warehouse.layout_version;
+            self.edit::<Item>(key)?.follow(warehouse);
         }
         Ok(())
     }

@@ -15,6 +15,7 @@ use crate::{
     housekeeping::{self, Heartbeat},
     metrics::Metrics,
     periodic::repeat,
+    planner::Planner,
     settings::{Storage, Tuning},
     store::{Action, Commit, Getter, PoolSizes, Store},
     telemetry::Sampling,
@@ -26,6 +27,7 @@ pub struct App {
     pub authority: Arc<Authority>,
     pub display: Arc<Display>,
     pub getter: Getter,
+    pub planner: Planner,
     pub repairer: Repairer,
     /// The follower's. The replica is ready while that is connected.
     pub progress: watch::Receiver<Progress>,
@@ -52,6 +54,9 @@ impl App {
         // The write path may import no cache, so it is handed this instead.
         let (shown, clock) = (local.clone(), store.clock.clone());
         let after_commit = Box::new(move |commit: &Commit| {
+            commit
+                .published()
+                .for_each(|(key, etag, record)| shown.spreads.keep(key, etag, record));
             let versions = commit.feed_entries.iter().map(|entry| (entry.key(), entry.version));
             shown.note_writes(versions, clock.uptime());
             if let Some(committed) = &for_redis {
@@ -78,9 +83,11 @@ impl App {
             Reconciler::new(context.clone(), progress.clone(), tuning.reconcile_interval);
         tasks.spawn(repeat(reconciler));
 
+        let getter = Getter::start(&store, tuning.read_connections, &mut tasks);
         let app = Self {
             heartbeat: housekeeping::start(&context, tuning, progress.clone(), &mut tasks),
-            getter: Getter::start(&store, tuning.read_connections, &mut tasks),
+            planner: Planner::new(&context, display.clone(), getter.clone()),
+            getter,
             repairer: Repairer::new(context.clone(), tuning.repair_rate),
             tail: Tail::start(store, progress.clone(), &mut tasks),
             context,

@@ -13,6 +13,7 @@ const LAYERS: &[&[&str]] = &[
     &["server", "dev"],
     &["grpc"],
     &["app", "access"],
+    &["planner"],
     &["admin", "delivery", "display", "housekeeping"],
     &["context"],
     &["cache"],

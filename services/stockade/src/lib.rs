@@ -20,6 +20,7 @@ mod housekeeping;
 mod layering;
 mod metrics;
 mod periodic;
+mod planner;
 mod server;
 mod settings;
 mod store;

@@ -1,37 +1,47 @@
-//! Reads a position's holders, within what one request may spend on them.
+//! Reads the holders of positions and queues, within what one request may spend on them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Eviction, lines_on};
+use foldhash::HashSet;
+
+use super::Eviction;
 use crate::{
-    HoldClass, Holders, HoldersKey, Key, Need, Place, Rank, Record, Reservation, ReservationId,
-    Time, WorkingSet,
+    Among, Holders, HoldersKey, Item, Key, Line, Need, Place, Precedence, Rank, Record,
+    Reservation, ReservationId, WorkingSet,
     limits::CARRIED_HOLDERS,
     refusal::refuse,
     tx::{Stop, Tx},
 };
 
-/// The holders of a position are read in pages of this size, then eight times as many, and so on.
+/// Holders are read in a page of this size, and then in larger ones that start at the same place.
 pub const FIRST_PAGE: u32 = 16;
-pub const LAST_PAGE: u32 = 1024;
+/// The largest that a request reads once it has got anywhere.
+pub const LAST_PAGE: u32 = 2048;
 /// The least that a holder counts for, since even the smallest is a row to read and write.
 const HOLDER_BYTES: usize = 1024;
+/// What a page counts for beside its holders, since even an empty one is a query.
+const PAGE_BYTES: usize = 1024;
+
+static NO_HOLDERS: Holders = Holders { reservation_ids: Vec::new(), cut_at: None, first: None };
 
 pub fn page_sizes() -> impl Iterator<Item = u32> {
-    std::iter::successors(Some(FIRST_PAGE), |size| size.checked_mul(8))
+    let larger = std::iter::successors(Some(LAST_PAGE), |size| size.checked_mul(4));
+    [FIRST_PAGE, 128, 512].into_iter().chain(larger)
 }
 
-/// What one request has spent on eviction, over all of its items.
+/// What one request has spent on other reservations, over all of its items.
 #[derive(Default)]
 pub struct Work {
     holders: BTreeSet<ReservationId>,
+    /// Those that it has paid for, and may read again.
+    pages: HashSet<HoldersKey>,
     bytes: usize,
-    /// Until it has evicted someone, no limit stops it. So every step gets further.
-    pub(super) has_begun: bool,
+    /// Until it has seen to someone, no limit stops it. So every step gets further.
+    pub has_begun: bool,
 }
 
 impl Work {
-    fn count(&mut self, holder: &Key, working_set: &WorkingSet) {
+    pub(super) fn count(&mut self, holder: &Key, working_set: &WorkingSet) {
         if self.holders.insert(holder.reservation_id()) {
             let record = working_set.slots.get(holder).and_then(|slot| slot.current.as_ref());
             self.bytes += record.map_or(0, Record::rough_bytes).max(HOLDER_BYTES);
@@ -43,32 +53,58 @@ impl Work {
     }
 }
 
-impl Tx<'_> {
-    /// The holders that this group or this request has changed, by position. It may also list
-    /// one that this request has since moved away.
-    pub(super) fn changed_holders(&self, key: &Key) -> BTreeMap<Place, Vec<Key>> {
-        let in_group = self.working_set.slots().filter(|(_, slot)| slot.is_changed);
-        let in_group = in_group.map(|(changed, slot)| (changed, &slot.current));
-        let mut holders = BTreeMap::<_, Vec<_>>::new();
-        for (changed, record) in in_group.chain(&self.edits) {
-            let reservation = record.as_ref().and_then(Record::reservation);
-            let lines = reservation.into_iter().flat_map(|reservation| lines_on(reservation, key));
-            for line in lines.filter(|_| changed.owner_id == key.owner_id) {
-                for allocation in &line.allocations {
-                    holders.entry(allocation.place.clone()).or_default().push(changed.clone());
-                }
+/// The holders of an item that this group or this request has changed, which the stored lists may lack.
+#[derive(Default)]
+pub(super) struct Unlisted {
+    holding: BTreeMap<Place, Vec<Key>>,
+    waiting: Vec<Key>,
+}
+
+/// The first holders of some positions or queues, in the order in which they are to be seen to.
+pub(super) struct Ranked {
+    pub ranks: Vec<Rank>,
+    /// Absent if they are all of them.
+    pub cut_at: Option<Precedence>,
+}
+
+impl Among {
+    pub(super) fn position(place: &Place) -> Self {
+        Self::Positions(vec![place.clone()])
+    }
+
+    /// Whether the line has a claim here on goods that are picked, or else one that is not.
+    fn has(&self, line: &Line, picked: bool) -> bool {
+        match self {
+            Self::Positions(places) => (line.allocations.iter())
+                .any(|held| held.picked == picked && places.binary_search(&held.place).is_ok()),
+            Self::Queues(queues) => {
+                !picked && line.queues().any(|(queue, _)| queues.binary_search(&queue).is_ok())
             }
         }
-        holders
+    }
+}
+
+impl Tx<'_> {
+    pub(super) fn unlisted(&self, key: &Key) -> Unlisted {
+        let mut unlisted = Unlisted::default();
+        for (changed, reservation) in self.changed_reservations() {
+            for line in reservation.lines_on(key) {
+                for held in &line.allocations {
+                    unlisted.holding.entry(held.place.clone()).or_default().push(changed.clone());
+                }
+                unlisted.waiting.extend(line.waiting().is_positive().then(|| changed.clone()));
+            }
+        }
+        unlisted
     }
 
     /// Asks at once for the first holders of all these positions, and then for their records.
     pub fn require_holders(&self, positions: &[(&Key, &Place)]) -> Result<(), Stop> {
         let pages = positions.iter().map(|&(item, place)| HoldersKey {
             item: item.clone(),
-            place: place.clone(),
+            among: Among::position(place),
             limit: FIRST_PAGE,
-            below: None,
+            from: None,
         });
         self.require(pages.clone().map(|page| Need::Holders(Box::new(page))))?;
         let listed = pages.flat_map(|page| &self.working_set.holders[&page].reservation_ids);
@@ -77,12 +113,12 @@ impl Tx<'_> {
 
     /// Every reservation that may hold stock at `place`.
     pub fn all_holders(&mut self, key: &Key, place: &Place) -> Result<BTreeSet<Key>, Stop> {
-        let eviction = self.eviction(key);
+        let (eviction, among) = (self.eviction(key), Among::position(place));
         for limit in page_sizes().take_while(|limit| *limit <= CARRIED_HOLDERS) {
-            let page = eviction.page(place, limit, None)?;
+            let page = eviction.page(&eviction.page_key(&among, limit, None))?;
             if page.cut_at.is_none() {
                 eviction.tx.require(eviction.listed(page).map(Need::Record))?;
-                return Ok(eviction.candidates(place, page).collect());
+                return Ok(eviction.candidates(&among, page));
             }
         }
         refuse!(
@@ -96,22 +132,16 @@ impl Tx<'_> {
 impl<'w> Eviction<'_, 'w> {
     pub(super) fn page_key(
         &self,
-        place: &Place,
+        among: &Among,
         limit: u32,
-        below: Option<(HoldClass, Time)>,
+        from: Option<Precedence>,
     ) -> HoldersKey {
-        HoldersKey { item: self.key.clone(), place: place.clone(), limit, below }
+        HoldersKey { item: self.key.clone(), among: among.clone(), limit, from }
     }
 
-    pub(super) fn page(
-        &self,
-        place: &Place,
-        limit: u32,
-        below: Option<(HoldClass, Time)>,
-    ) -> Result<&'w Holders, Stop> {
-        let key = self.page_key(place, limit, below);
+    pub(super) fn page(&self, key: &HoldersKey) -> Result<&'w Holders, Stop> {
         self.tx.require([Need::Holders(Box::new(key.clone()))])?;
-        Ok(&self.tx.working_set.holders[&key])
+        Ok(&self.tx.working_set.holders[key])
     }
 
     fn listed(&self, page: &Holders) -> impl Iterator<Item = Key> {
@@ -119,22 +149,48 @@ impl<'w> Eviction<'_, 'w> {
     }
 
     /// Those of the page, and those that the stored list may lack.
-    pub(super) fn candidates(&self, place: &Place, page: &Holders) -> impl Iterator<Item = Key> {
-        self.listed(page).chain(self.unlisted.get(place).into_iter().flatten().cloned())
+    pub(super) fn candidates(&self, among: &Among, page: &Holders) -> BTreeSet<Key> {
+        let unlisted: Vec<_> = match among {
+            Among::Positions(places) => places
+                .iter()
+                .filter_map(|place| self.unlisted.holding.get(place))
+                .flatten()
+                .collect(),
+            Among::Queues(_) => self.unlisted.waiting.iter().collect(),
+        };
+        self.listed(page).chain(unlisted.into_iter().cloned()).collect()
+    }
+
+    /// Whether the stored item shows that the index lists nobody there.
+    fn is_unlisted(&self, among: &Among) -> bool {
+        self.tx.stored::<Item>(self.key).is_none_or(|item| match among {
+            Among::Positions(places) => !places.iter().any(|place| item.is_held_at(place)),
+            Among::Queues(queues) => {
+                !item.queues.iter().any(|(queue, _)| queues.binary_search(queue).is_ok())
+            }
+        })
     }
 
     /// A page whose reservations have been read. Nothing, if the request has no time left for them.
     pub(super) fn affordable_page(
         &mut self,
-        place: &Place,
+        among: &Among,
         limit: u32,
-        below: Option<(HoldClass, Time)>,
+        from: Option<Precedence>,
     ) -> Result<Option<&'w Holders>, Stop> {
-        let (working_set, work) = (self.tx.working_set, &self.tx.eviction_work);
+        if self.is_unlisted(among) {
+            return Ok(Some(&NO_HOLDERS));
+        }
+        let key = self.page_key(among, limit, from);
+        let (working_set, work) = (self.tx.working_set, &mut self.tx.eviction_work);
+        if work.pages.contains(&key) {
+            return self.page(&key).map(Some);
+        }
         if work.is_spent(working_set) || work.has_begun && limit > LAST_PAGE {
             return Ok(None);
         }
-        let page = self.page(place, limit, below)?;
+        work.bytes += PAGE_BYTES;
+        let page = self.page(&key)?;
         let listed: Vec<_> = self.listed(page).collect();
         for holder in &listed {
             self.tx.eviction_work.count(holder, working_set);
@@ -143,27 +199,34 @@ impl<'w> Eviction<'_, 'w> {
             return Ok(None);
         }
         self.tx.require(listed.into_iter().map(Need::Record))?;
+        self.tx.eviction_work.pages.insert(key);
         Ok(Some(page))
     }
 
-    /// The first holders of a position in the order of eviction, and whether they are all of them.
-    /// Nothing, if the request has no time left for them.
-    pub(super) fn holders(
-        &mut self,
-        place: &Place,
-        limit: u32,
-    ) -> Result<Option<(Vec<Rank>, bool)>, Stop> {
-        let Some(page) = self.affordable_page(place, limit, None)? else { return Ok(None) };
+    /// Nothing, if the request has no time left for them. `among` is sorted.
+    pub(super) fn holders(&mut self, among: &Among, limit: u32) -> Result<Option<Ranked>, Stop> {
+        let Some(page) = self.affordable_page(among, limit, None)? else { return Ok(None) };
         let mut ranks = Vec::new();
-        for candidate in self.candidates(place, page) {
+        for candidate in self.candidates(among, page) {
             let Some(reservation) = self.tx.get::<Reservation>(&candidate)? else { continue };
-            let allocations = lines_on(reservation, self.key).flat_map(|line| &line.allocations);
-            let here = allocations.filter(|allocation| allocation.place == *place);
-            let held = here.map(|held| reservation.rank(candidate.reservation_id(), held.picked));
-            ranks.extend(held.filter(|rank| page.cut_at.as_ref().is_none_or(|cut| rank >= cut)));
+            for picked in [false, true] {
+                if reservation.lines_on(self.key).any(|line| among.has(line, picked)) {
+                    ranks.push(reservation.rank(candidate.reservation_id(), picked));
+                }
+            }
         }
-        ranks.sort_unstable_by(|a, b| b.cmp(a));
-        ranks.dedup();
-        Ok(Some((ranks, page.cut_at.is_none())))
+        ranks.sort_unstable();
+        let is_backwards = matches!(among, Among::Positions(_));
+        if is_backwards {
+            ranks.reverse();
+        }
+        if let Some(cut) = page.cut_at {
+            ranks.retain(
+                |Rank { precedence, .. }| {
+                    if is_backwards { *precedence > cut } else { *precedence < cut }
+                },
+            );
+        }
+        Ok(Some(Ranked { ranks, cut_at: page.cut_at }))
     }
 }

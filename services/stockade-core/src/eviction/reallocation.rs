@@ -1,22 +1,22 @@
 //! Finds other stock for a claim: for one that has lost its own, and for one that is in another's way.
 
 use super::{
-    Eviction, Loss,
-    holders::{LAST_PAGE, page_sizes},
+    Eviction,
+    holders::{LAST_PAGE, Ranked, page_sizes},
 };
 use crate::{
-    Key, Place, Quantity, Rank, Reservation, ZoneUse,
-    allocation::{Allocator, total},
+    Among, Item, Key, Place, Position, Quantity, Rank, Reservation, ZoneUse,
     limits::ALLOCATION_BYTES,
+    tally::total,
     tx::{INCONSISTENT, Stop, Tx},
 };
 
 /// The bytes of allocations that a holder may still gain. Past them it goes short, because it would
 /// no longer fit in a reply.
-struct Room(usize);
+pub(super) struct Room(usize);
 
 impl Room {
-    fn of(reservation: &Reservation) -> Self {
+    pub fn of(reservation: &Reservation) -> Self {
         let lines = reservation.lines.iter();
         let listed = lines.flat_map(|line| line.allocations.iter().chain(&line.committed_from));
         Self(ALLOCATION_BYTES.saturating_sub(listed.map(|entry| Self::bytes(&entry.place)).sum()))
@@ -28,7 +28,7 @@ impl Room {
     }
 
     /// The first of `chosen`, as many as fit.
-    fn fill(&mut self, chosen: Vec<(Place, Quantity)>) -> Vec<(Place, Quantity)> {
+    pub fn fill(&mut self, chosen: Vec<(Place, Quantity)>) -> Vec<(Place, Quantity)> {
         let fits = |(place, _): &(Place, Quantity)| {
             self.0.checked_sub(Self::bytes(place)).map(|left| self.0 = left).is_some()
         };
@@ -36,100 +36,74 @@ impl Room {
     }
 }
 
+impl Position {
+    /// Whether stock here would go on sale if a holder that has not picked it let go.
+    pub(super) fn could_yield(&self) -> bool {
+        self.zone_use != ZoneUse::NotForSale
+            && self.to_put_back <= self.counts.free()
+            && self.counts.reserved > self.picked
+    }
+}
+
 impl Tx<'_> {
     /// Frees up to `wanted` at `place` by moving claims that are not picked to other stock that they accept.
     pub fn make_way(&mut self, key: &Key, place: &Place, wanted: Quantity) -> Result<(), Stop> {
-        let allocator = self.allocator(key)?;
-        let mut eviction = self.eviction(key);
-        if eviction.could_free(place)? {
-            eviction.make_way(place, wanted, allocator)?;
-        }
-        Ok(())
+        self.eviction(key).make_way(place, wanted).map(drop)
     }
 }
 
 impl Eviction<'_, '_> {
-    /// Those who would have been evicted last choose first, and that includes those who are still
-    /// displaced, unless these losses `go_first`. Safety stock keeps out new claims only.
-    pub(super) fn reallocate_all(mut self, go_first: bool) -> Result<(), Stop> {
-        let totals = self.item()?.totals();
-        let mut spare =
-            totals.counts.free() - if go_first { Quantity::ZERO } else { totals.displaced };
-        if !spare.is_positive() || self.losses.values().all(Vec::is_empty) {
-            return Ok(());
-        }
-        let allocator = self.tx.allocator(self.key)?;
-        for (rank, losses) in std::mem::take(&mut self.losses) {
-            for loss in losses {
-                if spare.is_positive() {
-                    let loss = Loss { quantity: loss.quantity.min(spare), ..loss };
-                    spare -= self.reallocate(&rank, &loss, allocator)?;
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// Finds other stock for what a holder lost, and says how much.
-    fn reallocate(
+    /// Gives one line of a holder, or else each, free stock for what it lost: up to `most` in all, from
+    /// the positions that are `eligible`. Says how much.
+    pub(super) fn replace_lost(
         &mut self,
         rank: &Rank,
-        loss: &Loss,
-        allocator: Allocator,
+        only_line: Option<usize>,
+        most: Quantity,
+        eligible: impl Fn(&Place) -> bool,
     ) -> Result<Quantity, Stop> {
-        let take_free = |eviction: &mut Self, wanted| {
-            eviction.with_holder(rank, |reservation, item| {
-                let (mut room, line) = (Room::of(reservation), &mut reservation.lines[loss.line]);
-                let chosen = room.fill(allocator.find(item, &line.constraints, wanted, |_| true));
-                line.hold_all(item, &chosen);
-                total(&chosen)
-            })
-        };
-        let mut found = take_free(self, loss.quantity)?;
-        if found < loss.quantity && self.could_return(rank, loss)? {
-            let room = self.make_way(&loss.place, loss.quantity - found, allocator)?;
-            found += take_free(self, room)?;
+        if !most.is_positive() {
+            return Ok(Quantity::ZERO);
         }
-        Ok(found)
-    }
-
-    /// Whether the line could have its position back if another holder left it.
-    fn could_return(&self, rank: &Rank, loss: &Loss) -> Result<bool, Stop> {
-        let key = Key::reservation(&self.key.owner_id, &rank.reservation_id);
-        let reservation = self.tx.get::<Reservation>(&key)?.ok_or(INCONSISTENT)?;
-        let position = self.item()?.position(&loss.place).ok_or(INCONSISTENT)?;
-        Ok(!rank.is_picked()
-            && Room::of(reservation).0 >= Room::bytes(&loss.place)
-            && reservation.lines[loss.line].constraints.accepts(position, self.tx.moment.now)
-            && self.could_free(&loss.place)?)
+        let (key, allocator, mut left) = (self.key, self.tx.allocator(self.key)?, most);
+        self.tx.edit_claims(key, &self.holder_key(rank), |item, reservation| {
+            let mut room = Room::of(reservation);
+            for (index, line) in reservation.lines.iter_mut().enumerate() {
+                if line.is_on(key) && only_line.is_none_or(|only| only == index) {
+                    let wanted = line.lost.min(left);
+                    let chosen =
+                        room.fill(allocator.find(item, &line.constraints, wanted, &eligible));
+                    line.hold_all(item, &chosen);
+                    line.wait(item, false, -total(&chosen));
+                    left -= total(&chosen);
+                }
+            }
+            most - left
+        })
     }
 
     /// Whether moving holders away from `place` might put stock there on sale.
     fn could_free(&self, place: &Place) -> Result<bool, Stop> {
-        let item = self.item()?;
-        let position = item.position(place).ok_or(INCONSISTENT)?;
+        let item: &Item = self.item()?;
         Ok(!self.settled.contains(place)
             && item.displaced_at(place).is_zero()
-            && position.zone_use != ZoneUse::NotForSale
-            && position.to_put_back <= position.counts.free()
-            && position.counts.reserved > position.picked
+            && item.position(place).ok_or(INCONSISTENT)?.could_yield()
             && item.totals().counts.free().is_positive())
     }
 
     /// Moves up to `wanted` of the claims on `place` to free stock elsewhere, and says how much.
-    fn make_way(
-        &mut self,
-        place: &Place,
-        wanted: Quantity,
-        allocator: Allocator,
-    ) -> Result<Quantity, Stop> {
-        let (sku, mut left) = (&self.key.sku_id, wanted);
+    pub(super) fn make_way(&mut self, place: &Place, wanted: Quantity) -> Result<Quantity, Stop> {
+        if !wanted.is_positive() || !self.could_free(place)? {
+            return Ok(Quantity::ZERO);
+        }
+        let (key, allocator, mut left) = (self.key, self.tx.allocator(self.key)?, wanted);
+        let among = Among::position(place);
         for limit in page_sizes().take_while(|limit| *limit <= LAST_PAGE) {
-            let Some((ranks, is_complete)) = self.holders(place, limit)? else { break };
+            let Some(Ranked { ranks, cut_at }) = self.holders(&among, limit)? else { break };
             for rank in ranks.iter().filter(|rank| !rank.is_picked()) {
-                self.with_holder(rank, |reservation, item| {
+                self.with_holder(rank, |item, reservation| {
                     let (before, mut room) = (left, Room::of(reservation));
-                    for line in reservation.lines.iter_mut().filter(|line| line.sku_id == *sku) {
+                    for line in reservation.lines.iter_mut().filter(|line| line.is_on(key)) {
                         let held = line.held_at(place, false).min(left);
                         let elsewhere = |other: &Place| other != place;
                         let chosen =
@@ -144,7 +118,7 @@ impl Eviction<'_, '_> {
                     return Ok(wanted);
                 }
             }
-            if is_complete {
+            if cut_at.is_none() {
                 break;
             }
         }

@@ -2,12 +2,11 @@
 //! the expiry, so one that differs from its position's has not been reviewed yet.
 
 use super::{
-    Eviction, Loss,
+    Eviction,
     holders::{LAST_PAGE, page_sizes},
-    lines_on,
 };
 use crate::{
-    Allocation, Item, Key, Reservation, Review,
+    Allocation, Among, Item, Key, Reservation, Review,
     tx::{INCONSISTENT, Stop, Tx},
 };
 
@@ -24,24 +23,27 @@ impl Tx<'_> {
                 break;
             }
         }
-        eviction.reallocate_all(false)
+        Ok(())
     }
 }
 
 impl Eviction<'_, '_> {
     /// Works on the last of the item's reviews, and says whether there was time to end it.
-    fn review_position(&mut self, Review { place, mut below }: Review) -> Result<bool, Stop> {
+    fn review_position(&mut self, Review { place, mut from }: Review) -> Result<bool, Stop> {
+        let among = Among::position(&place);
         for limit in page_sizes().take_while(|limit| *limit <= LAST_PAGE) {
-            let Some(page) = self.affordable_page(&place, limit, below)? else { break };
-            for holder in self.candidates(&place, page).collect::<Vec<_>>() {
+            let Some(page) = self.affordable_page(&among, limit, from)? else { break };
+            for holder in self.candidates(&among, page) {
                 self.review(&holder)?;
             }
             self.tx.eviction_work.has_begun = true;
             let reviews = &mut self.tx.edit::<Item>(self.key)?.reviews;
             reviews.pop();
-            let Some(cut) = &page.cut_at else { return Ok(true) };
-            below = Some((cut.class, cut.create_time));
-            reviews.push(Review { place: place.clone(), below });
+            from = page.cut_at;
+            if from.is_none() {
+                return Ok(true);
+            }
+            reviews.push(Review { place: place.clone(), from });
         }
         Ok(false)
     }
@@ -54,14 +56,13 @@ impl Eviction<'_, '_> {
         let is_current = |held: &Allocation| {
             item.position(&held.place).is_some_and(|there| there.expire_time == held.expire_time)
         };
-        if lines_on(reservation, key).flat_map(|line| &line.allocations).all(is_current) {
+        if reservation.lines_on(key).flat_map(|line| &line.allocations).all(is_current) {
             return Ok(());
         }
-        let ranks = [false, true].map(|picked| reservation.rank(holder.reservation_id(), picked));
-        let lost = self.tx.edit_claims(key, holder, |item, reservation| {
-            let mut lost = Vec::new();
-            let lines = reservation.lines.iter_mut().enumerate();
-            for (index, line) in lines.filter(|(_, line)| line.sku_id == key.sku_id) {
+        let rank = reservation.rank(holder.reservation_id(), false);
+        let has_lost = self.tx.edit_claims(key, holder, |item, reservation| {
+            let mut has_lost = false;
+            for line in reservation.lines.iter_mut().filter(|line| line.is_on(key)) {
                 for at in (0..line.allocations.len()).rev() {
                     let Allocation { place, quantity, expire_time, picked } =
                         line.allocations[at].clone();
@@ -72,16 +73,12 @@ impl Eviction<'_, '_> {
                         .is_some_and(|new| expire_time.is_none_or(|old| new < old));
                     if is_sooner && !line.constraints.anywhere().accepts(position, now) {
                         line.lose(item, &place, picked, quantity);
-                        lost.push((picked, Loss { line: index, place, quantity }));
+                        has_lost = true;
                     }
                 }
             }
-            Some(lost)
+            Some(has_lost)
         })?;
-        for (picked, loss) in lost.ok_or(INCONSISTENT)? {
-            self.tx.reply.affected.insert(holder.reservation_id());
-            self.losses.entry(ranks[usize::from(picked)].clone()).or_default().push(loss);
-        }
-        Ok(())
+        if has_lost.ok_or(INCONSISTENT)? { self.note_loss(&rank) } else { Ok(()) }
     }
 }

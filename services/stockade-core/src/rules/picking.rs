@@ -3,8 +3,8 @@
 use super::shortage::Wanted;
 use crate::{
     Constraints, Item, Key, Place, Position, Quantity, Reservation, Scope,
-    allocation::total,
     refusal::refuse,
+    tally::total,
     tx::{INCONSISTENT, Stop, Tx},
 };
 

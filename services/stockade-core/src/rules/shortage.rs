@@ -1,7 +1,8 @@
 //! Words a refusal for lack of stock: where it was looked for, and why what is there would not do.
 
 use crate::{
-    Constraints, Item, Key, LineId, Place, Quantity, Refusal, Scope, Shortage, Time,
+    Constraints, Item, Key, LineId, Place, Quantity, Refusal, Scope, Shortage, ShortagePolicy,
+    Time,
     tx::{Stop, Tx},
 };
 
@@ -19,6 +20,18 @@ impl From<Scope> for Constraints {
     }
 }
 
+impl Shortage {
+    /// Says so if `available` counts what could be promised too.
+    pub(crate) fn under(mut self, policy: ShortagePolicy, need_time: Option<Time>) -> Self {
+        if policy == ShortagePolicy::Backorder {
+            let by = need_time.map_or_default(|time| format!(" by {time}"));
+            let separator = if self.detail.is_empty() { "" } else { "; " };
+            self.detail = format!("with all that can be promised{by}{separator}{}", self.detail);
+        }
+        self
+    }
+}
+
 impl Tx<'_> {
     pub(super) fn shortage(&self, wanted: Wanted, available: Quantity) -> Result<Shortage, Stop> {
         let Wanted { line_id, item: key, constraints, quantity: requested } = wanted;
@@ -28,7 +41,7 @@ impl Tx<'_> {
             (scope, causes) if scope.is_empty() || causes.is_empty() => scope + &causes,
             (scope, causes) => format!("{scope}: {causes}"),
         };
-        let (sku_id, version) = (key.sku_id.clone(), item.map_or(0, Item::version));
+        let (sku_id, version) = (key.sku_id.clone(), Some(item.map_or(0, Item::version)));
         Ok(Shortage { line_id, sku_id, requested, available, version, detail })
     }
 
@@ -56,7 +69,7 @@ impl Tx<'_> {
 impl Item {
     /// The stock at the wanted location that cannot be had, by its cause, as in "3 expired".
     fn obstacles(&self, constraints: &Constraints, now: Time) -> Vec<String> {
-        const CAUSES: [&str; 7] = [
+        const CAUSES: [&str; 8] = [
             "in another batch",
             "expired",
             "locked",
@@ -64,10 +77,12 @@ impl Item {
             "reserved",
             "with too short a shelf life",
             "kept as safety stock",
+            "kept for waiting lines",
         ];
         let here = Scope { batch_no: None, ..constraints.scope.clone() };
         let mut sums = [Quantity::ZERO; CAUSES.len()];
-        let [other_batch, expired, locked, not_for_sale, reserved, short_lived, safety] = &mut sums;
+        let [other_batch, expired, locked, not_for_sale, reserved, short_lived, safety, owed] =
+            &mut sums;
         for position in self.positions.iter().filter(|position| here.matches(&position.place)) {
             if !constraints.scope.matches(&position.place) {
                 *other_batch += position.counts.on_hand;
@@ -83,6 +98,7 @@ impl Item {
             }
         }
         *safety = self.totals().counts.free().min(self.safety_stock);
+        *owed = self.totals().owed;
         let found = sums.iter().zip(CAUSES).filter(|(sum, _)| sum.is_positive());
         found.map(|(sum, cause)| format!("{sum} {cause}")).collect()
     }

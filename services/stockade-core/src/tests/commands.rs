@@ -9,9 +9,10 @@ use crate::{
     rules::{
         Adjust, AdjustLine, Amend, At, Authorize, CancelTransfer, Claim, Commit, CommitLine,
         Confirm, Count, CountLine, DispatchLine, DispatchTransfer, Extend, Goods, LiftRecall,
-        LockStock, Move, MoveLine, Portion, PutProduct, PutWarehouse, RecallBatch, Receive,
-        ReceiveLine, ReceiveTransfer, ReceiveTransferLine, Release, ReleaseLine, RequestedLine,
-        SetSafetyStock, ShortPick, SweepItem, Target, Unlock, UpdateBatch, line_number,
+        LockStock, Move, MoveLine, Portion, PutInbound, PutProduct, PutWarehouse, RecallBatch,
+        Receive, ReceiveLine, ReceiveTransfer, ReceiveTransferLine, Release, ReleaseLine,
+        RequestedLine, ReturnAs, ReverseCommit, ReverseLine, SetBackorderLimit, SetSafetyStock,
+        ShortPick, Source, SweepItem, Target, Unlock, UpdateBatch, line_number,
     },
 };
 
@@ -52,7 +53,7 @@ pub fn at(text: &str) -> At {
 }
 
 pub fn target(reservation: &str) -> Target {
-    Target { reservation_id: id(reservation), expected_version: None }
+    Target { reservation_id: id(reservation), warehouse_id: None, expected_version: None }
 }
 
 /// Changes a command in passing.
@@ -69,7 +70,7 @@ pub fn receive(position: &str, quantity: impl Display) -> Receive {
     let (at, quantity) = (at(position), amount(quantity));
     let line =
         ReceiveLine { at, quantity, expire_time: None, lock_id: None, expected_version: None };
-    Receive { warehouse_id: east(), lines: vec![line] }
+    Receive { warehouse_id: east(), lines: vec![line], inbound_id: None }
 }
 
 /// Receives a batch that expires `second`s after the story starts.
@@ -89,14 +90,16 @@ fn requested(index: usize, wanted: &str, quantity: impl Display) -> RequestedLin
         sku_id,
         quantity: amount(quantity),
         constraints,
-        expected_version: None,
+        ..RequestedLine::default()
     }
 }
 
 pub fn reserve(reservation: &str, lines: &[(&str, impl Display)]) -> Authorize {
     let lines = lines.iter().enumerate();
     Authorize {
-        warehouse_id: east(),
+        source: Source::Warehouse(east()),
+        priority: 0,
+        from_reservation_id: None,
         reservation_id: id(reservation),
         ttl: None,
         policy: ShortagePolicy::AllOrNothing,
@@ -118,7 +121,13 @@ pub fn as_available(reservation: &str, lines: &[(&str, impl Display)]) -> Author
 /// Lines are `(line number, scope, target)`.
 pub fn amend(reservation: &str, lines: &[(usize, &str, impl Display)]) -> Amend {
     let lines = lines.iter().map(|(number, wanted, to)| requested(number - 1, wanted, to));
-    Amend { target: target(reservation), lines: lines.collect() }
+    Amend {
+        target: target(reservation),
+        lines: lines.collect(),
+        sourcing: None,
+        policy: None,
+        priority: None,
+    }
 }
 
 pub fn commit(reservation: &str) -> Commit {
@@ -149,7 +158,7 @@ pub fn release_part(reservation: &str, number: usize, quantity: impl Display) ->
 }
 
 pub fn confirm(reservation: &str) -> Confirm {
-    Confirm { target: target(reservation) }
+    Confirm { target: target(reservation), allow_short: false }
 }
 
 pub fn extend(reservation: &str, ttl: u64) -> Extend {
@@ -237,6 +246,7 @@ pub fn dispatch(transfer: &str, position: &str, quantity: u32) -> DispatchTransf
         warehouse_id: east(),
         transfer_id: id(transfer),
         to_warehouse_id: id("west"),
+        expect_time: None,
         lines: vec![DispatchLine { at: at(position), quantity: quantity.into(), lock_id: None }],
     }
 }
@@ -288,4 +298,44 @@ pub fn lift(lock: &str) -> LiftRecall {
 
 pub fn cancel(transfer: &str) -> CancelTransfer {
     CancelTransfer { warehouse_id: None, transfer_id: id(transfer), location_id: None }
+}
+
+pub fn receive_in(warehouse: &str, position: &str, quantity: u32) -> Receive {
+    Receive { warehouse_id: id(warehouse), ..receive(position, quantity) }
+}
+
+/// From any warehouse.
+pub fn sourced(reservation: &str, lines: &[(&str, u32)]) -> Authorize {
+    Authorize { source: Source::Chosen(Box::default()), ..reserve(reservation, lines) }
+}
+
+pub fn backorder(reservation: &str, lines: &[(&str, u32)]) -> Authorize {
+    Authorize { policy: ShortagePolicy::Backorder, ..reserve(reservation, lines) }
+}
+
+/// Of SKU X, expected `second`s after the story starts.
+pub fn inbound(inbound: &str, quantity: u32, second: u64) -> PutInbound {
+    PutInbound {
+        warehouse_id: east(),
+        inbound_id: id(inbound),
+        expect_time: Time(0) + seconds(second),
+        lines: vec![(id("X"), quantity.into())],
+        expected_version: None,
+    }
+}
+
+/// Of SKU X.
+pub fn backorder_limit(quantity: u32) -> SetBackorderLimit {
+    SetBackorderLimit { warehouse_id: east(), sku_id: id("X"), quantity: quantity.into() }
+}
+
+/// Of the first line, to location R.
+pub fn reverse(reservation: &str, quantity: u32, return_as: ReturnAs) -> ReverseCommit {
+    let line = ReverseLine {
+        line_id: line_number(0),
+        quantity: quantity.into(),
+        location_id: id("R"),
+        batch_no: None,
+    };
+    ReverseCommit { target: target(reservation), lines: vec![line], return_as }
 }

@@ -12,40 +12,40 @@ use crate::{ChangeKind, Place, Reason, Totals, rules::Authorize};
 stories! {
     the_newest_goes_short: [
         receive("X", 10), reserve("b", &[("X", 4)]), reserve("a", &[("X", 4)]), count(&[("X", 5)]),
-    ] => "ok a", "X 5/5/0, a 1/0/0/3, b 4/0/0/0";
+    ] => "ok a", "X 5/5/0, a 1/0/0/3~3, b 4/0/0/0";
     but_first_one_with_a_deadline: [
         receive("X", 8), cart("a", &[("X", 4)]), reserve("b", &[("X", 4)]), count(&[("X", 5)]),
-    ] => "ok a", "X 5/5/0, a 1/0/0/3, b 4/0/0/0";
+    ] => "ok a", "X 5/5/0, a 1/0/0/3~3, b 4/0/0/0";
     a_holder_moves_to_other_stock_even_safety_stock: [
         receive("X/A", 4), receive("X/B", 4), reserve("a", &[("X", 4)]), safety_stock("X", 4), count(&[("X/A", 1)]),
     ] => "ok a", "X/A 1/1/0, X/B 4/3/0, a 4/0/0/0";
     only_within_its_constraints: [
         receive("X/A/b", 4), receive("X/B/b", 1), receive("X/B/c", 9), reserve("a", &[("X/*/b", 4)]),
         count(&[("X/A/b", 0)]),
-    ] => "ok a", "X/B/b 1/1/0, X/B/c 9/0/0, a 1/0/0/3";
+    ] => "ok a", "X/B/b 1/1/0, X/B/c 9/0/0, a 1/0/0/3~3";
     the_oldest_chooses_first: [
         receive("X/A", 4), receive("X/B", 3), reserve("a", &[("X", 2)]), reserve("b", &[("X", 2)]),
         count(&[("X/A", 0)]),
-    ] => "ok a b", "X/B 3/3/0, a 2/0/0/0, b 1/0/0/1";
+    ] => "ok a b", "X/B 3/3/0, a 2/0/0/0, b 1/0/0/1~1";
     a_holder_that_can_move_makes_way_for_one_that_cannot: [
         receive("X/A", 4), receive("X/B", 4), reserve("a", &[("X", 2)]), reserve("b", &[("X/A", 2)]),
         count(&[("X/A", 2)]),
     ] => "ok a", "X/A 2/2/0, X/B 4/2/0, a 2/0/0/0, b 2/0/0/0";
     other_lines_are_left_alone: [
         receive("X", 2), receive("Y", 2), reserve("a", &[("X", 2), ("Y", 2)]), adjust(&[("X", -2)]),
-    ] => "ok a", "Y 2/2/0, a 0/0/0/2 2/0/0/0";
+    ] => "ok a", "Y 2/2/0, a 0/0/0/2~2 2/0/0/0";
 
     a_short_pick_locks_the_position_and_reallocates_everyone: [
         receive("X/A", 5), receive("X/B", 3), reserve("a", &[("X", 2)]), reserve("b", &[("X", 2)]),
         short_pick("a", "X/A"),
-    ] => "ok a b", "X/A 5/0/5, X/B 3/3/0, a 2/0/0/0, b 1/0/0/1";
+    ] => "ok a b", "X/A 5/0/5, X/B 3/3/0, a 2/0/0/0, b 1/0/0/1~1";
     a_count_closes_its_lock: [
         receive("X/A", 5), reserve("a", &[("X", 2)]), short_pick("a", "X/A"), count(&[("X/A", 1)]),
-    ] => "ok", "X/A 1/0/0, a 0/0/0/2";
+    ] => "ok", "X/A 1/1/0, a 1/0/0/1~1";
     what_the_count_finds_goes_to_a_recall: [
         receive("X/A", 5), reserve("a", &[("X", 2)]), short_pick("a", "X/A"), lock("l", "X", "all"),
         count(&[("X/A", 1)]),
-    ] => "ok", "X/A 1/0/1, a 0/0/0/2";
+    ] => "ok", "X/A 1/0/1, a 0/0/0/2~2";
     a_short_pick_needs_a_claim_there: [
         receive("X/A", 5), receive("X/B", 5), reserve("a", &[("X", 2)]), short_pick("a", "X/B"),
     ] => "ExceedsReservation", "X/A 5/2/0, X/B 5/0/0, a 2/0/0/0";

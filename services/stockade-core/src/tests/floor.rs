@@ -42,10 +42,10 @@ stories! {
     ] => "ok", "X 8/4/0, a 4/0/0/0";
     a_loss_comes_from_reserved_before_locked: [
         receive("X", 10), reserve("a", &[("X", 4)]), lock("l", "X", 3), count(&[("X", 4)]),
-    ] => "ok a", "X 4/1/3, a 1/0/0/3";
+    ] => "ok a", "X 4/1/3, a 1/0/0/3~3";
     and_from_locked_last: [
         receive("X", 10), reserve("a", &[("X", 4)]), lock("l", "X", 3), count(&[("X", 2)]),
-    ] => "ok a", "X 2/0/2, a 0/0/0/4";
+    ] => "ok a", "X 2/0/2, a 0/0/0/4~4";
 
     a_move_keeps_the_receipt_time: [
         receive("X/A", 2), receive("X/B", 2), carry(&Claim::Free, &[("X/A", "C", 2)]), reserve("a", &[("X", 1)]),
@@ -65,7 +65,7 @@ stories! {
     ] => "ok", "X/A 1/0/0, X/cage 2/0/2";
     a_pick_into_a_locked_location_is_captured: [
         receive("X/A", 2), reserve("a", &[("X", 2)]), lock("l", "X/cage", "all"), pick("a", &[("X/A", "cage", 2)]),
-    ] => "ok a", "X/cage 2/0/2, a 0/0/0/2";
+    ] => "ok a", "X/cage 2/0/2, a 0/0/0/2~2";
     and_a_later_line_cannot_carry_it_out: [
         receive("X/A", 2), reserve("a", &[("X", 2)]), lock("l", "X/cage", "all"),
         pick("a", &[("X/A", "cage", 2), ("X/cage", "B", 2)]),
@@ -73,7 +73,7 @@ stories! {
 
     a_lock_takes_free_stock_first: [
         receive("X/A", 3), receive("X/B", 3), reserve("a", &[("X", 3)]), lock("l", "X", 4),
-    ] => "ok a", "X/A 3/2/1, X/B 3/0/3, a 2/0/0/1";
+    ] => "ok a", "X/A 3/2/1, X/B 3/0/3, a 2/0/0/1~1";
     a_lock_cannot_take_what_another_holds: [receive("X", 3), lock("l", "X", 2), lock("m", "X", 2)]
         => "InsufficientStock", "X 3/0/2";
     a_lock_takes_no_expired_stock_even_before_the_sweep: [
@@ -104,7 +104,7 @@ stories! {
     ] => "ok", "X 2/0/2";
     the_sweep_locks_an_expired_batch_and_moves_its_holders: [
         perishable("X//old", 5, 50), receive("X//good", 1), reserve("a", &[("X", 2)]), Wait(50), sweep("X"),
-    ] => "ok a", "X//good 1/1/0, X//old 5/0/5, a 1/0/0/1";
+    ] => "ok a", "X//good 1/1/0, X//old 5/0/5, a 1/0/0/1~1";
     an_expired_batch_can_be_written_off: [
         perishable("X//old", 5, 50), Wait(50), sweep("X"), adjust(&[("X//old", -5)]),
     ] => "ok", "";
@@ -137,7 +137,7 @@ stories! {
 /// Receives one unit for each of `numbers`, as the SKU and under the lock that `names` gives it.
 fn returns(numbers: std::ops::Range<usize>, names: fn(usize) -> (String, String)) -> Receive {
     let lines = numbers.map(names).flat_map(|(sku, lock)| quarantine(&sku, 1, &lock).lines);
-    Receive { warehouse_id: east(), lines: lines.collect() }
+    Receive { warehouse_id: east(), inbound_id: None, lines: lines.collect() }
 }
 
 #[test]
@@ -145,7 +145,7 @@ fn a_lock_holds_a_bounded_number_of_skus() {
     let mut store = Store::default();
     store.run(returns(0..limits::LINES, |n| (format!("S{n}"), "l".into()))).result.unwrap();
     let refusal = store.run(quarantine("X", 1, "l")).result.unwrap_err();
-    assert_eq!(refusal.causes, ["lock l would hold more than 1000 SKUs"]);
+    assert_eq!(refusal.causes, ["lock l would hold more than 5000 SKUs"]);
 }
 
 #[test]

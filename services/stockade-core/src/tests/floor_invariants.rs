@@ -30,7 +30,7 @@ fn picked_goods_agree(records: &Records) {
             assert!((ZERO..=line.unpicked() + line.short).contains(&line.pick_lost), "{line:?}");
             for held in line.allocations.iter().filter(|held| held.picked) {
                 assert!(reservation.expire_time.is_none(), "picked goods have a deadline");
-                let item = Key::item(&key.owner_id, &reservation.warehouse_id, &line.sku_id);
+                let item = line.item(&key.owner_id);
                 *listed.entry((item, &held.place)).or_default() += held.quantity;
             }
         }
@@ -89,11 +89,12 @@ fn follows_its_layout(
         let zone_use = matching.max().map_or(ZoneUse::Pick, |(_, zone_use)| zone_use);
         assert_eq!(position.zone_use, zone_use, "{position:?}");
 
-        // Only a move brings a claim to where nothing is for sale.
+        // Only a move or a return brings a claim to where nothing is for sale.
         let claimed = |item: &Item| {
             item.counts_at(&position.place).reserved + item.displaced_at(&position.place)
         };
-        let may_gain = zone_use != ZoneUse::NotForSale || detail.kind == ChangeKind::Move;
+        let may_gain = zone_use != ZoneUse::NotForSale
+            || matches!(detail.kind, ChangeKind::Move | ChangeKind::ReverseCommit);
         assert!(may_gain || claimed(new) <= claimed(old), "an order is sent to {position:?}");
     }
 }

@@ -10,12 +10,14 @@ use crate::{
     Command, Constraints, Line, LineId, LockId, Place, ProductFields, Quantity, ReservationId,
     Scope, ShortagePolicy, SkuId, Text, Time, TransferId, Version, WarehouseId, ZoneUse,
     rules::{
-        Adjust, AdjustLine, Amend, At, Authorize, Claim, Commit, CommitLine, Confirm, Count,
-        CountLine, DeleteProduct, DispatchLine, DispatchTransfer, Expire, Extend, Goods, LockStock,
-        Move, MoveLine, Portion, PutProduct, PutWarehouse, RecallBatch, Receive, ReceiveLine,
-        ReceiveTransfer, ReceiveTransferLine, Release, ReleaseLine, RequestedLine, SetSafetyStock,
-        ShortPick, SweepItem, Target, Unlock, line_number,
+        Adjust, AdjustLine, Amend, At, Authorize, Claim, CloseInbound, Commit, CommitLine, Confirm,
+        Count, CountLine, DeleteProduct, DispatchLine, DispatchTransfer, Expire, Extend, Goods,
+        LockStock, Move, MoveLine, Portion, PutInbound, PutProduct, PutWarehouse, RecallBatch,
+        Receive, ReceiveLine, ReceiveTransfer, ReceiveTransferLine, Release, ReleaseLine,
+        RequestedLine, ReturnAs, ReverseCommit, ReverseLine, SetBackorderLimit, SetSafetyStock,
+        ShortPick, Source, SweepItem, Target, Unlock, line_number,
     },
+    sourcing::Sourcing,
 };
 
 pub struct Generator<'a> {
@@ -25,14 +27,16 @@ pub struct Generator<'a> {
 }
 
 pub fn command(rng: &mut Rng, store: &Store) -> Command {
-    let warehouse = id(if rng.u8(..8) == 0 { "west" } else { "east" });
+    let warehouse = id(if rng.u8(..5) == 0 { "west" } else { "east" });
     let mut generator = Generator { rng, store, warehouse };
-    match generator.rng.u8(..22) {
+    match generator.rng.u8(..24) {
         0..5 => generator.authorize().into(),
         5..11 => generator.on_a_reservation(),
         11..14 => generator.receive().into(),
         14..19 => generator.on_the_floor(),
         19 => generator.on_the_layout_or_a_batch(),
+        20 => generator.on_supply(),
+        21 => generator.reverse().into(),
         _ => generator.elsewhere(),
     }
 }
@@ -120,7 +124,7 @@ impl Generator<'_> {
     fn reservation(&mut self) -> (ReservationId, Vec<Line>) {
         let active = reservations(&self.store.records).filter(|(_, r)| r.is_active());
         let Some((key, found)) = self.aim(active) else { return (self.any_reservation(), vec![]) };
-        self.warehouse = found.warehouse_id.clone();
+        self.warehouse = self.rng.choice(&found.lines).unwrap().warehouse_id.clone();
         (key.reservation_id(), found.lines.clone())
     }
 
@@ -140,25 +144,116 @@ impl Generator<'_> {
             min_shelf_life: self.maybe(8, |_| seconds(40)),
         };
         let (quantity, expected_version) = (self.quantity(), self.version());
-        RequestedLine { line_id, sku_id, quantity, constraints, expected_version }
+        let need_time = self.maybe(4, |g| g.store.now + seconds(g.rng.u64(..200)));
+        RequestedLine {
+            line_id,
+            sku_id,
+            quantity,
+            constraints,
+            warehouse_id: None,
+            need_time,
+            expected_version,
+        }
+    }
+
+    fn policy(&mut self) -> ShortagePolicy {
+        use ShortagePolicy::{AllOrNothing, AsAvailable, Backorder, WholeLines};
+        self.rng.choice([AllOrNothing, AsAvailable, WholeLines, Backorder]).unwrap()
+    }
+
+    fn priority(&mut self) -> Option<i32> {
+        self.maybe(3, |g| g.rng.i32(-1..2))
+    }
+
+    /// It also pins some of `lines`, as the API allows.
+    fn sourcing(&mut self, lines: &mut [RequestedLine]) -> Box<Sourcing> {
+        let named = self.maybe(3, |g| g.word(&["east", "west"]));
+        for line in &mut *lines {
+            line.expected_version = None;
+            line.warehouse_id = self.maybe(5, |g| named.clone().unwrap_or(g.warehouse.clone()));
+        }
+        let (warehouse_ids, max_warehouses) = (named.into_iter().collect(), self.maybe(5, |_| 1));
+        Box::new(Sourcing { warehouse_ids, max_warehouses, ..Sourcing::default() })
+    }
+
+    fn on_supply(&mut self) -> Command {
+        let (warehouse_id, inbound_id) =
+            (self.warehouse.clone(), self.word(&["po-1", "po-2", "po-3"]));
+        match self.rng.u8(..8) {
+            0 => CloseInbound { warehouse_id, inbound_id }.into(),
+            1 | 2 => SetBackorderLimit {
+                warehouse_id,
+                sku_id: self.sku(),
+                quantity: amount(self.rng.u8(..12)),
+            }
+            .into(),
+            _ => {
+                let lines = self.several(|g| (g.sku(), g.quantity() + g.quantity()));
+                let (expect_time, expected_version) =
+                    (self.store.now + seconds(self.rng.u64(..200)), self.version());
+                PutInbound { warehouse_id, inbound_id, expect_time, lines, expected_version }.into()
+            }
+        }
+    }
+
+    fn reverse(&mut self) -> ReverseCommit {
+        let all = reservations(&self.store.records)
+            .flat_map(|(key, found)| found.lines.iter().map(move |line| (key, line)));
+        let shipped = self.aim(all.filter(|(_, line)| !line.committed_from.is_empty()));
+        let reservation_id =
+            shipped.map_or_else(|| self.any_reservation(), |(key, _)| key.reservation_id());
+        let warehouse_id =
+            self.maybe(2, |_| shipped.map(|(_, line)| line.warehouse_id.clone())).flatten();
+        let lines = self.several(|g| {
+            let (line_id, place) = (
+                shipped.map_or(line_number(0), |(_, line)| line.line_id.clone()),
+                g.any_position().place,
+            );
+            let batch_no = g.maybe(4, |_| place.batch_no);
+            ReverseLine {
+                line_id,
+                quantity: g.word(&["0.5", "1"]),
+                location_id: place.location_id,
+                batch_no,
+            }
+        });
+        let locked = ReturnAs::Locked(self.new_lock());
+        let return_as = self.rng.choice([ReturnAs::ForSale, ReturnAs::Reserved, locked]).unwrap();
+        ReverseCommit {
+            target: Target { reservation_id, warehouse_id, expected_version: None },
+            lines,
+            return_as,
+        }
     }
 
     fn authorize(&mut self) -> Authorize {
-        use ShortagePolicy::{AllOrNothing, AsAvailable, WholeLines};
         let wanted = self.several(Self::position).into_iter().enumerate();
+        let mut lines: Vec<_> =
+            wanted.map(|(index, at)| self.requested(line_number(index), at)).collect();
+        let (reservation_id, policy) = (self.any_reservation(), self.policy());
+        let drawn_on = self.maybe(8, |g| g.reservation().0);
+        let sourcing = self.maybe(3, |g| g.sourcing(&mut lines));
         Authorize {
-            lines: wanted.map(|(index, at)| self.requested(line_number(index), at)).collect(),
-            warehouse_id: self.warehouse.clone(),
-            reservation_id: self.any_reservation(),
+            source: sourcing.map_or(Source::Warehouse(self.warehouse.clone()), Source::Chosen),
             ttl: self.maybe(2, |g| seconds(g.rng.u64(1..60))),
-            policy: self.rng.choice([AllOrNothing, AsAvailable, WholeLines]).unwrap(),
+            priority: self.priority().unwrap_or(0),
+            from_reservation_id: drawn_on
+                .filter(|id| *id != reservation_id && policy != ShortagePolicy::Backorder),
+            lines,
+            reservation_id,
+            policy,
         }
     }
 
     fn on_a_reservation(&mut self) -> Command {
         let (reservation_id, lines) = self.reservation();
-        let target =
-            Target { reservation_id: reservation_id.clone(), expected_version: self.version() };
+        let target = Target {
+            reservation_id: reservation_id.clone(),
+            warehouse_id: None,
+            expected_version: self.version(),
+        };
+        let part_there =
+            Target { warehouse_id: self.maybe(3, |g| g.warehouse.clone()), ..target.clone() };
         let mut parts = self.several(|g| g.line(&lines));
         match self.rng.u8(..14) {
             0..3 => {
@@ -168,7 +263,7 @@ impl Generator<'_> {
                 });
                 let part = Portion::Part(parts.collect());
                 let lines = if self.one_in(3) { Portion::All } else { part };
-                Commit { target, lines, release_remainder: self.one_in(4) }.into()
+                Commit { target: part_there, lines, release_remainder: self.one_in(4) }.into()
             }
             3..5 => {
                 let parts = parts.into_iter();
@@ -179,9 +274,9 @@ impl Generator<'_> {
                 });
                 let part = Portion::Part(parts.collect());
                 let lines = if self.one_in(3) { Portion::All } else { part };
-                Release { target, lines, allow_missing: self.one_in(2) }.into()
+                Release { target: part_there, lines, allow_missing: self.one_in(2) }.into()
             }
-            5 if self.one_in(2) => Confirm { target }.into(),
+            5 if self.one_in(2) => Confirm { target, allow_short: self.one_in(2) }.into(),
             5 => Extend { target, ttl: seconds(self.rng.u64(1..60)) }.into(),
             6 => Expire { reservation_id, most_lines: self.rng.bool().then_some(1) }.into(),
             7 => {
@@ -199,7 +294,13 @@ impl Generator<'_> {
                         line
                     }
                 });
-                Amend { target, lines: lines.collect() }.into()
+                let mut lines: Vec<_> = lines.collect();
+                for line in &mut lines {
+                    line.warehouse_id = self.maybe(5, |g| g.word(&["east", "west"]));
+                }
+                let sourcing = self.maybe(3, |g| g.sourcing(&mut lines));
+                let (policy, priority) = (self.maybe(5, Self::policy), self.priority());
+                Amend { target, lines, sourcing, policy, priority }.into()
             }
             _ => {
                 let (line_id, held) = parts.remove(0);
@@ -236,7 +337,8 @@ impl Generator<'_> {
             lock_id: g.maybe(8, Self::new_lock),
             expected_version: g.version(),
         });
-        Receive { warehouse_id: self.warehouse.clone(), lines }
+        let inbound_id = self.maybe(6, |g| g.word(&["po-1", "po-2"]));
+        Receive { warehouse_id: self.warehouse.clone(), lines, inbound_id }
     }
 
     fn on_the_floor(&mut self) -> Command {
@@ -334,7 +436,9 @@ impl Generator<'_> {
                         lock_id,
                     }
                 });
-                DispatchTransfer { warehouse_id, transfer_id, to_warehouse_id, lines }.into()
+                let expect_time = self.maybe(2, |g| g.store.now + seconds(g.rng.u64(..200)));
+                DispatchTransfer { warehouse_id, transfer_id, to_warehouse_id, lines, expect_time }
+                    .into()
             }
             8..10 => cancel(transfer_id.as_str()).into(),
             10..17 => self.deliver(transfer_id).into(),

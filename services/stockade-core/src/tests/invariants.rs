@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    floor_invariants,
+    floor_invariants, order_invariants,
     store::{Records, items, reservations},
 };
 use crate::{
-    Change, ChangeKind, Command, Counts, Decision, Item, Key, Kind, Line, LockKind, Moment, Place,
+    Change, ChangeKind, Command, Counts, Decision, Item, Key, Kind, LockKind, Moment, Place,
     Quantity, Record, Request, Reservation, ReservationState, Scope, Time, rules::Portion,
+    tally::total,
 };
 
 const ZERO: Quantity = Quantity::ZERO;
@@ -25,6 +26,7 @@ pub fn check(
     in_transit_agrees(after);
     floor_invariants::check(before, decision, after);
 
+    order_invariants::check(before, (request, *moment), decision, after);
     let step = Step { before, command: &request.command, now: moment.now, decision, after };
     step.versions_rise_by_one();
     step.records_survive_serde();
@@ -80,7 +82,7 @@ fn claims_equal_their_records(records: &Records) {
     let (mut claimed, mut counted) = (BTreeMap::<_, (Quantity, Quantity)>::new(), BTreeMap::new());
     for (key, reservation) in reservations(records) {
         for line in &reservation.lines {
-            let item = Key::item(&key.owner_id, &reservation.warehouse_id, &line.sku_id);
+            let item = line.item(&key.owner_id);
             for allocation in &line.allocations {
                 let stock = records[&item].item().unwrap();
                 let position = stock.position(&allocation.place).unwrap();
@@ -194,6 +196,7 @@ impl Step<'_> {
             Record::Reservation(reservation) => Some(reservation.version),
             Record::Product(product) => Some(product.version),
             Record::Transfer(transfer) => Some(transfer.version),
+            Record::Inbound(inbound) => Some(inbound.version),
             Record::Warehouse(warehouse) => Some(warehouse.version),
             Record::Batch(_) | Record::BatchIndex(_) | Record::Lock(_) | Record::Recall(_) => None,
         };
@@ -226,7 +229,9 @@ impl Step<'_> {
     fn goods_are_conserved(&self) {
         let goods = |record: &Record| match record {
             Record::Item(item) => item.totals().counts.on_hand + item.in_transit,
-            Record::Reservation(reservation) => reservation.lines.iter().map(Line::committed).sum(),
+            Record::Reservation(reservation) => {
+                reservation.lines.iter().map(|line| line.committed() - total(&line.returns)).sum()
+            }
             Record::Transfer(transfer) => transfer.lines.iter().map(|line| line.written_off).sum(),
             _ => ZERO,
         };
@@ -262,13 +267,17 @@ impl Step<'_> {
     /// An item's version guards its holders, so no entry may change without a change that names it.
     fn changed_holders_are_named(&self) {
         for (key, old, new) in self.changed_reservations() {
-            assert!(old.is_active(), "a closed reservation never changes");
+            let is_return = matches!(self.command, Command::ReverseCommit(_));
+            assert!(old.is_active() || is_return, "only a return changes a closed reservation");
             assert!(old.expire_time.is_some() || new.expire_time.is_none(), "a deadline appeared");
             for (old_line, new_line) in old.lines.iter().zip(&new.lines) {
-                let is_reranked =
-                    old.hold_class(false) != new.hold_class(false) && old_line.reserved() > ZERO;
-                if is_reranked || old_line.allocations != new_line.allocations {
-                    let item = Key::item(&key.owner_id, &new.warehouse_id, &new_line.sku_id);
+                let is_reranked = old.precedence(false) != new.precedence(false)
+                    && old_line.reserved() + old_line.waiting() > ZERO;
+                if is_reranked
+                    || old_line.allocations != new_line.allocations
+                    || !old_line.queues().eq(new_line.queues())
+                {
+                    let item = new_line.item(&key.owner_id);
                     let change = self.decision.effects.changes.iter().find(|c| c.key == item);
                     let named = change.map(|change| &change.detail.reservation_ids);
                     assert!(
@@ -279,7 +288,7 @@ impl Step<'_> {
                 for shipped in &new_line.committed_from {
                     let is_good = shipped.expire_time.is_none_or(|expiry| expiry > self.now);
                     assert!(
-                        is_good || old_line.committed_from.contains(shipped),
+                        is_good || is_return || old_line.committed_from.contains(shipped),
                         "shipped expired"
                     );
                 }

@@ -61,11 +61,11 @@ stories! {
     ] => "ok", "X/A 1/0/0, X/tote 1/0/1, a released 0/0/2/0";
     a_lock_that_comes_and_goes_does_not: [
         receive("X/A", 2), reserve("a", &[("X", 2)]), pick("a", &[("X/A", "tote", 2)]), lock("l", "X", "all"), unlock("l", "all"),
-    ] => "ok", "X/tote 2/0/2, a 0/0/0/2";
+    ] => "ok", "X/tote 2/0/2, a 0/0/0/2~2";
     nor_does_a_move_under_that_lock: [
         receive("X/A", 2), reserve("a", &[("X", 2)]), pick("a", &[("X/A", "tote", 2)]), lock("l", "X", "all"),
         carry(&Claim::Lock(id("l")), &[("X/tote", "cage", 2)]), unlock("l", "all"),
-    ] => "ok", "X/cage 2/0/2, a 0/0/0/2";
+    ] => "ok", "X/cage 2/0/2, a 0/0/0/2~2";
     nor_a_transfer_that_is_cancelled: [
         receive("X/A", 2), reserve("a", &[("X", 2)]), pick("a", &[("X/A", "tote", 2)]), release("a"),
         dispatch("t", "X/tote", 2), cancel("t"),
@@ -73,14 +73,14 @@ stories! {
     nobody_is_moved_to_free_stock_that_would_not_be_for_sale: [
         receive("X/B", 1), reserve("gone", &[("X", 1)]), pick("gone", &[("X/B", "A", 1)]), release("gone"),
         receive("X/A", 2), reserve("any", &[("X", 1)]), reserve("here", &[("X/A", 1)]), receive("X/C", 1), lock("l", "X/A", 2),
-    ] => "ok here", "X/A 3/1/2, X/C 1/0/0, any 1/0/0/0, gone released 0/0/1/0, here 0/0/0/1";
+    ] => "ok here", "X/A 3/1/2, X/C 1/0/0, any 1/0/0/0, gone released 0/0/1/0, here 0/0/0/1~1";
     picked_goods_give_way_last_at_their_position: [
         receive("X/B", 1), reserve("old", &[("X", 1)]), receive("X/A", 1), reserve("new", &[("X", 1)]),
         pick("new", &[("X/A", "B", 1)]), adjust(&[("X/B", -1)]),
-    ] => "ok old", "X/B 1/1/0, new 1/0/0/0, old 0/0/0/1";
+    ] => "ok old", "X/B 1/1/0, new 1/0/0/0, old 0/0/0/1~1";
     and_to_a_lock: [
         receive("X/B", 2), reserve("a", &[("X", 2)]), pick("a", &[("X/B", "A", 1)]), lock("l", "X", 1),
-    ] => "ok a", "X/A 1/1/0, X/B 1/0/1, a 1/0/0/1";
+    ] => "ok a", "X/A 1/1/0, X/B 1/0/1, a 1/0/0/1~1";
     an_amendment_cannot_reallocate_them: [
         receive("X/A/p", 1), receive("X/B/q", 1), reserve("a", &[("X", 1)]), pick("a", &[("X/A/p", "tote", 1)]),
         amend("a", &[(1, "X/*/q", 1)]),

@@ -9,7 +9,7 @@ use super::{
     generator,
     store::{Store, items},
 };
-use crate::{Command, Decision, Key, Moment, Request, rules::SweepItem};
+use crate::{Command, Decision, Key, Moment, Reason, Request, rules::SweepItem};
 
 const STEPS: usize = 150;
 
@@ -35,8 +35,22 @@ impl Drop for History {
 impl History {
     fn run(&mut self, command: impl Into<Command>) {
         let request = self.store.request(command);
+        let due = |item: &crate::Item| item.due_time().is_some_and(|time| time <= self.store.now);
+        let is_current = !items(&self.store.records).any(|(key, item)| {
+            let warehouse =
+                self.store.records.get(&Key::warehouse(&key.owner_id, &key.warehouse_id));
+            due(item)
+                || warehouse
+                    .and_then(crate::Record::warehouse)
+                    .is_some_and(|found| item.lags(found))
+        });
         self.requests.push(request.clone());
-        self.decisions.push(self.store.run_request(&request));
+        let decision = self.store.run_request(&request);
+        // A plan that failed on the very stock that it was made from would be made again for ever.
+        let is_outdated =
+            decision.result.as_ref().is_err_and(|refusal| refusal.reason == Reason::PlanOutdated);
+        assert!(!(is_outdated && is_current), "the plan does not fit the rule");
+        self.decisions.push(decision);
     }
 
     fn random(seed: u64) -> Self {
@@ -90,14 +104,14 @@ fn random_histories_keep_the_invariants() {
     }
     // The histories prove little unless they reach every command, and every reason but the limits
     // and permissions.
-    assert_eq!((granted.len(), refused.len()), (25, 26), "{granted:?}, {refused:?}");
+    assert_eq!((granted.len(), refused.len()), (29, 30), "{granted:?}, {refused:?}");
     assert!(evictions > 500, "only {evictions} evictions");
 }
 
 #[test]
 fn histories_keep_the_invariants_while_evictions_are_unfinished_and_the_sweeper_ends_them() {
     let displacing = |store: &Store| {
-        let found = items(&store.records).find(|(_, item)| item.has_holders_to_reach());
+        let found = items(&store.records).find(|(_, item)| item.is_behind());
         found.map(|(key, _)| key.clone())
     };
     let mut unfinished = 0;

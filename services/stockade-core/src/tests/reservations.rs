@@ -158,7 +158,7 @@ stories! {
     ] => "ok", "X 3/3/0, a 3/0/0/2";
     only_an_increase_needs_stock: [
         receive("X", 5), reserve("a", &[("X", 5)]), count(&[("X", 2)]), amend("a", &[(1, "X", 4)]),
-    ] => "ok", "X 2/2/0, a 2/0/1/2";
+    ] => "ok", "X 2/2/0, a 2/0/1/2~2";
     the_target_counts_what_is_committed: [
         receive("X", 5), reserve("a", &[("X", 4)]), commit_part("a", &[(1, "X", 2)]), amend("a", &[(1, "X", 2)]),
     ] => "ok", "X 3/0/0, a committed 0/2/2/0";

@@ -1,12 +1,13 @@
 //! Plays the database and the committer: supplies what a rule needs, and keeps what it decides.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use super::{commands::OWNER, invariants};
 use crate::{
-    Command, Decision, HoldClass, Holders, HoldersKey, Item, Key, Kind, Moment, Need, Origin,
-    OwnerId, Question, Rank, Record, Request, RequestId, Reservation, Time, Undecided, WorkingSet,
-    decide,
+    Among, BehindKey, Command, Decision, HoldClass, Holders, HoldersKey, Item, Key, Kind, Line,
+    Moment, Need, Origin, OwnerId, Quantity, Question, Record, Request, RequestId, Reservation,
+    SkuId, Spot, Time, Undecided, WarehouseId, WorkingSet, decide,
+    sourcing::{FULL_SEARCH, Spread, Survey, plan},
 };
 
 pub type Records = BTreeMap<Key, Record>;
@@ -51,7 +52,37 @@ impl Store {
             ..Origin::default()
         };
         let entropy = fastrand::Rng::with_seed(self.requests).u128(..);
-        (Request { origin, command: command.into() }, Moment { now: self.now, entropy })
+        let mut request = Request { origin, command: command.into() };
+        if request.command.sourcing().is_some() {
+            let plan = plan(&request, &self.survey(&request), self.now, FULL_SEARCH);
+            request.command.sourcing().unwrap().plan = plan;
+        }
+        (request, Moment { now: self.now, entropy })
+    }
+
+    pub fn survey(&self, request: &Request) -> Survey {
+        let spread = |sku: &SkuId| {
+            let of_sku = self
+                .records
+                .iter()
+                .filter(|(key, record)| key.sku_id == *sku && record.published().is_some());
+            let records: BTreeMap<_, _> =
+                of_sku.map(|(key, record)| (key.warehouse_id.clone(), record.clone())).collect();
+            Arc::new(Spread { records: records.into_iter().collect() })
+        };
+        let id = request.command.surveyed_reservation();
+        let record =
+            id.and_then(|id| self.records.get(&Key::reservation(&request.origin.owner_id, id)));
+        let reservation = record.and_then(Record::reservation).cloned().map(Arc::new);
+        let mut survey =
+            Survey { warehouses: spread(&SkuId::default()), reservation, ..Survey::default() };
+        survey.skus =
+            survey.skus_for(request).into_iter().map(|sku| (sku.clone(), spread(&sku))).collect();
+        for question in survey.questions(request) {
+            let waiting = self.behind(&question);
+            survey.supply_behind(question, waiting);
+        }
+        survey
     }
 
     pub fn run(&mut self, command: impl Into<Command>) -> Decision {
@@ -100,7 +131,8 @@ impl Store {
         self.reads.round_trips +=
             usize::from(needs.iter().any(|need| !matches!(need, Need::Vacancy(_))));
         let known = |working_set: &WorkingSet| {
-            working_set.slots.len() + working_set.holders.len() + working_set.probes.len()
+            let WorkingSet { slots, holders, behind, probes, .. } = working_set;
+            slots.len() + holders.len() + behind.len() + probes.len()
         };
         let known_before = known(working_set);
         for need in needs {
@@ -115,6 +147,10 @@ impl Store {
                     let holders = self.holders(&key);
                     working_set.supply_holders(*key, holders);
                 }
+                Need::Behind(key) => {
+                    let waiting = self.behind(&key);
+                    working_set.supply_behind(*key, waiting);
+                }
                 Need::Probe(probe) => {
                     let answer = self.answer(&probe.question);
                     working_set.supply_probe(*probe, answer);
@@ -124,45 +160,60 @@ impl Store {
         assert!(known(working_set) > known_before, "a rule asked only for what it already had");
     }
 
-    fn answer(&self, question: &Question) -> bool {
-        let mut items = items(&self.records);
-        match question {
-            Question::AnyWarehouse => self.records.keys().any(|key| key.kind == Kind::Warehouse),
-            Question::StockIn(id) => {
-                items.any(|(key, item)| key.warehouse_id == *id && !item.is_only_awaited)
-            }
-            Question::StockAt(id, location) => items.any(|(key, item)| {
+    fn answer(&self, question: &Question) -> Vec<WarehouseId> {
+        let found = self.records.iter().filter(|(key, record)| match (question, record.item()) {
+            (Question::AnyWarehouse, _) => key.kind == Kind::Warehouse,
+            (_, None) => false,
+            (Question::StockIn(id), Some(item)) => key.warehouse_id == *id && !item.is_only_awaited,
+            (Question::StockAt(id, location), Some(item)) => {
                 key.warehouse_id == *id
                     && item.positions.iter().any(|p| p.place.location_id == *location)
-            }),
-            Question::ItemOf(sku) => items.any(|(key, _)| key.sku_id == *sku),
-        }
+            }
+            (Question::ItemOf(sku), _) => key.sku_id == *sku,
+        });
+        found.map(|(key, _)| key.warehouse_id.clone()).collect()
     }
 
-    fn holders(&self, HoldersKey { item, place, limit, below }: &HoldersKey) -> Holders {
+    fn behind(&self, BehindKey { item, queues, precedence }: &BehindKey) -> Quantity {
+        let later =
+            reservations(&self.records).filter(|(_, found)| found.precedence(false) > *precedence);
+        let waiting = later.flat_map(|(_, found)| found.lines_on(item)).flat_map(Line::queues);
+        waiting.filter(|(queue, _)| queues.contains(queue)).map(|(_, waiting)| waiting).sum()
+    }
+
+    fn holders(&self, HoldersKey { item, among, limit, from }: &HoldersKey) -> Holders {
         let mut ranks = Vec::new();
         for (key, reservation) in reservations(&self.records) {
-            if (&key.owner_id, &reservation.warehouse_id) == (&item.owner_id, &item.warehouse_id) {
-                let holds = reservation.holds().into_iter();
-                ranks.extend(
-                    holds
-                        .filter(|hold| *hold.sku_id == item.sku_id && hold.place == Some(place))
-                        .map(|hold| {
-                            reservation.rank(key.reservation_id(), hold.class == HoldClass::Picked)
-                        }),
-                );
+            for hold in reservation.holds() {
+                let is_among = match (among, &hold.spot) {
+                    (Among::Positions(places), Spot::At(place)) => places.contains(place),
+                    (Among::Queues(queues), Spot::In(queue)) => queues.contains(queue),
+                    _ => false,
+                };
+                if is_among
+                    && (hold.warehouse_id, hold.sku_id) == (&item.warehouse_id, &item.sku_id)
+                {
+                    ranks.push(
+                        reservation.rank(key.reservation_id(), hold.class == HoldClass::Picked),
+                    );
+                }
             }
         }
-        ranks.retain(|rank| below.is_none_or(|below| (rank.class, rank.create_time) < below));
-        ranks.sort_by(|a, b| b.cmp(a));
-        // Holders share rows in the database, so a page that is cut may bring an old one along.
-        let limit = *limit as usize;
-        let left_out =
-            (ranks.len() > limit).then(|| ranks.drain(limit - 1..ranks.len() - 1).next());
-        let above = |rank: Rank| Rank::just_above(rank.class, rank.create_time);
+        ranks.retain(|rank| from.is_none_or(|from| rank.precedence <= from));
+        ranks.sort();
+        let (limit, mut cut_at) = (*limit as usize, None);
+        if matches!(among, Among::Positions(_)) {
+            ranks.reverse();
+            // Holders share rows in the database, so a page that is cut may bring an old one along.
+            if ranks.len() > limit {
+                cut_at = ranks.drain(limit - 1..ranks.len() - 1).next();
+            }
+        } else if ranks.len() > limit {
+            cut_at = ranks.drain(limit..).next();
+        }
         Holders {
-            first: ranks.first().map(|rank| (rank.class, rank.create_time)),
-            cut_at: left_out.flatten().map(above),
+            first: ranks.first().map(|rank| rank.precedence),
+            cut_at: cut_at.map(|rank| rank.precedence),
             reservation_ids: ranks.into_iter().map(|rank| rank.reservation_id).collect(),
         }
     }

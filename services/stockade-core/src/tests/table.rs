@@ -5,13 +5,14 @@
 //!
 //! - each position, as `SKU/location/batch on_hand/reserved/locked`;
 //! - each reservation, as its id, its state unless it is active, and for each line
-//!   `reserved/committed/released/short`.
+//!   `reserved/committed/released/short`, after its warehouse unless that is east, and before `~` and
+//!   what it waits for, if anything.
 
 use super::{
     commands::east,
     store::{Records, Store, items, reservations},
 };
-use crate::{Command, Place};
+use crate::{Command, Grant, Place};
 
 pub enum Step {
     Run(Command),
@@ -79,8 +80,17 @@ fn describe(records: &Records) -> String {
         if !reservation.is_active() {
             words.push(reservation.state.as_str().into());
         }
-        words.extend(reservation.lines.iter().map(|line| {
-            format!("{}/{}/{}/{}", line.reserved(), line.committed(), line.released, line.short)
+        words.extend(reservation.lines_in(&Grant::All).map(|line| {
+            let at = (line.warehouse_id != east()).then(|| format!("{}:", line.warehouse_id));
+            let waiting = line.waiting().is_positive().then(|| format!("~{}", line.waiting()));
+            let (at, waiting) = (at.unwrap_or_default(), waiting.unwrap_or_default());
+            format!(
+                "{at}{}/{}/{}/{}{waiting}",
+                line.reserved(),
+                line.committed(),
+                line.released,
+                line.short
+            )
         }));
         parts.push(words.join(" "));
     }

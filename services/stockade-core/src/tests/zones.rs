@@ -43,7 +43,7 @@ stories! {
         => "ok", "X/Z 3/3/0, a 3/0/0/0";
     a_loss_is_not_made_good_from_the_dock: [
         site(), receive("X/dock", 5), receive("X/P", 1), reserve("a", &[("X", 1)]), adjust(&[("X/P", -1)]),
-    ] => "ok a", "X/dock 5/0/5, a 0/0/0/1";
+    ] => "ok a", "X/dock 5/0/5, a 0/0/0/1~1";
     a_lock_outlasts_the_way_out_of_the_dock: [
         site(), receive("X/dock", 5), lock("l", "X", 2), pallet("X/dock", "B"),
     ] => "ok", "X/B 5/0/2";
@@ -68,7 +68,7 @@ stories! {
         => "ok", "X/A 1.5/1/0, X/B 1.5/1/0, a 2/0/0/0";
     nor_does_eviction: [
         receive("X/A", 1), receive("X/B", "0.5"), receive("X/C", "0.5"), whole(), reserve("a", &[("X", 1)]), adjust(&[("X/A", -1)]),
-    ] => "ok a", "X/B 0.5/0/0, X/C 0.5/0/0, a 0/0/0/1";
+    ] => "ok a", "X/B 0.5/0/0, X/C 0.5/0/0, a 0/0/0/1~1";
     even_for_a_line_that_has_lost_half_of_one: [
         receive("X/A", "2.5"), receive("X/B", 5), whole(), reserve("a", &[("X", 2)]), adjust(&[("X/A", -1)]),
     ] => "ok a", "X/A 1.5/1/0, X/B 5/1/0, a 2/0/0/0";

@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 pub enum Role {
     /// Reads, lists and watches, as every other role does too
     Reader,
-    /// Reserves, confirms, amends, commits and releases
+    /// Reserves, confirms, amends, commits, releases and takes returns
     Orders,
-    /// Commits, moves stock and reports short picks
+    /// Commits, takes returns, moves stock and reports short picks
     Picking,
-    /// Receives, counts, adjusts, moves, locks and transfers stock, and edits products
+    /// Expects, receives, counts, adjusts, moves, locks and transfers stock, and edits products
     Warehouse,
     /// Inspects and repairs the caches, verifies the ledger, and edits products
     Admin,

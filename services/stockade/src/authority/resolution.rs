@@ -4,7 +4,8 @@ use bytes::Bytes;
 use prost::Message;
 use stockade_api::v1::ErrorReason;
 use stockade_core::{
-    Change, Decision, Effects, Reason, Refusal, WarehouseId, limits::MESSAGE_BYTES,
+    Change, Decision, Effects, Label, Reason, Refusal, ReservationChange, WarehouseId,
+    limits::MESSAGE_BYTES,
 };
 
 use super::job::{Job, Submission};
@@ -22,6 +23,8 @@ pub enum Resolution {
         /// The answer, encoded.
         stored: Vec<u8>,
         changes: Vec<Change>,
+        biz_no: Label,
+        reservation_changes: Vec<ReservationChange>,
         /// Whether it wrote any record.
         has_effect: bool,
     },
@@ -48,7 +51,7 @@ impl Resolution {
         decision: Decision,
         Submission { request, fingerprint, render, .. }: &Submission,
     ) -> (Self, Effects) {
-        let Decision { result, mut effects, warehouse_id } = decision;
+        let Decision { result, mut effects, revealed } = decision;
         let result = result.map(|reply| render(wire::outcome(&request.origin, &effects), &reply));
         let (is_refusal, body) = match result {
             Ok(body) if body.len() + REPLAY_MARK_BYTES <= MESSAGE_BYTES => (false, body.into()),
@@ -58,22 +61,28 @@ impl Resolution {
                     .to_owned();
                 (true, Failure::from(&Refusal::new(Reason::LimitExceeded, cause)).to_bytes())
             }
-            Err(refusal) if refusal.reason == Reason::PermissionDenied => {
+            Err(refusal) if !refusal.reason.is_final() => {
                 return (Self::Failed(Failure::from(&refusal)), Effects::default());
             }
             Err(refusal) => (true, Failure::from(&refusal).to_bytes()),
         };
-        let warehouse_id = (&warehouse_id).into();
-        let answer = Answer { fingerprint: *fingerprint, is_refusal, warehouse_id, body };
+        let warehouse_ids = revealed.iter().map(Into::into).collect();
+        let answer = Answer { fingerprint: *fingerprint, is_refusal, warehouse_ids, body };
         let changes = std::mem::take(&mut effects.changes);
+        let (biz_no, reservation_changes) =
+            (effects.biz_no.clone(), std::mem::take(&mut effects.reservation_changes));
         let (stored, has_effect) = (answer.encode_to_vec(), !effects.records.is_empty());
-        (Self::Decided { answer, stored, changes, has_effect }, effects)
+        (
+            Self::Decided { answer, stored, changes, biz_no, reservation_changes, has_effect },
+            effects,
+        )
     }
 
     /// About how much memory it takes. A small request may have a large answer.
     pub fn rough_bytes(&self) -> usize {
-        let Self::Decided { stored, changes, .. } = self else { return 0 };
-        stored.len() + changes.iter().map(Change::rough_bytes).sum::<usize>()
+        let Self::Decided { stored, changes, reservation_changes, .. } = self else { return 0 };
+        let of_reservations = reservation_changes.iter().map(ReservationChange::rough_bytes);
+        stored.len() + changes.iter().map(Change::rough_bytes).chain(of_reservations).sum::<usize>()
     }
 
     /// For a job that was applied so long ago that its answer is gone.
@@ -102,8 +111,10 @@ impl Resolution {
             let message =
                 format!("request_id {id} was used for a different request: use a new one");
             Self::Failed(Failure::new(ErrorReason::RequestIdReused, message))
-        } else if first.warehouse_id.is_empty()
-            || origin.warehouses.allows(&WarehouseId::trusted(&first.warehouse_id))
+        } else if first
+            .warehouse_ids
+            .iter()
+            .all(|id| origin.warehouses.allows(&WarehouseId::trusted(id)))
         {
             Self::Replayed(first)
         } else {

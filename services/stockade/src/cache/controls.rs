@@ -47,6 +47,13 @@ impl Controls {
         self.holds(now, |controls| controls.bypassed.contains(key))
     }
 
+    /// Whether it bypasses anything of this key's owner and SKU, in any warehouse.
+    pub fn bypasses_spread(&self, key: &Key, now: Time) -> bool {
+        let is_of_it =
+            |other: &Key| (&other.owner_id, &other.sku_id) == (&key.owner_id, &key.sku_id);
+        self.holds(now, |controls| controls.bypassed.iter().any(is_of_it))
+    }
+
     pub fn pauses_redis_writer(&self, now: Time) -> bool {
         self.holds(now, |controls| controls.message.pause_redis_writer)
     }

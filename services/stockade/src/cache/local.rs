@@ -18,6 +18,7 @@ use stockade_core::{Key, Version};
 
 use super::{
     Entry,
+    spreads::{SpreadCopy, Spreads},
     window::{Judgement, Window},
 };
 use crate::{
@@ -62,6 +63,8 @@ pub struct Local {
     /// Every change to `slots` is made under this lock, so no load can put back what the follower
     /// has just removed. Reads take no lock.
     window: Mutex<Window>,
+    /// It may take as many bytes again.
+    pub spreads: Spreads,
     epoch: AtomicU64,
     /// The follower's time.
     complete_to: AtomicI64,
@@ -86,6 +89,7 @@ impl Local {
         Self {
             slots,
             window: Mutex::default(),
+            spreads: Spreads::new(bytes),
             epoch: AtomicU64::new(0),
             complete_to: AtomicI64::new(Uptime::NEVER.0),
             last_write: AtomicI64::new(Uptime::NEVER.0),
@@ -106,6 +110,10 @@ impl Local {
 
     pub fn get(&self, key: &Key) -> Option<Cached> {
         self.peek(key).inspect(|copy| _ = copy.slot.hits.fetch_add(1, Relaxed))
+    }
+
+    pub fn get_spread(&self, key: &Key) -> Option<SpreadCopy> {
+        self.spreads.get(key, Uptime(self.complete_to.load(SeqCst)))
     }
 
     /// The generation that is being followed; 0 if none is yet.
@@ -167,6 +175,7 @@ impl Local {
         self.last_write.fetch_max(now.0, SeqCst);
         for (key, version) in versions {
             window.note(&key, version, false);
+            self.spreads.announce(&key, version, Uptime::NEVER);
             self.remove_older(&key, version);
         }
     }
@@ -179,6 +188,7 @@ impl Local {
                 self.complete_to.store(Uptime::NEVER.0, SeqCst);
                 self.epoch.fetch_add(1, SeqCst);
                 self.slots.invalidate_all();
+                self.spreads.restart(generation);
                 window.restart(generation, step);
             }
             FeedEvent::Step { step, entries } => {
@@ -194,10 +204,14 @@ impl Local {
     fn follow(&self, window: &mut Window, entry: &FeedEntry) {
         let key = entry.key();
         match entry.action {
-            Some(Action::Evict) => self.slots.invalidate(&key),
+            Some(Action::Evict) => {
+                self.slots.invalidate(&key);
+                self.spreads.evict(&key);
+            }
             Some(Action::Warm) => {}
             None => {
                 self.remove_older(&key, entry.version);
+                self.spreads.announce(&key, entry.version, Uptime(self.complete_to.load(SeqCst)));
                 match entry.version.cmp(&window.note(&key, entry.version, true)) {
                     Ordering::Less => self.count_refusal("older"),
                     Ordering::Equal => self.count_refusal("repeated"),
@@ -222,7 +236,7 @@ impl Local {
 
     pub fn bytes(&self) -> u64 {
         self.slots.run_pending_tasks();
-        self.slots.weighted_size()
+        self.slots.weighted_size() + self.spreads.bytes()
     }
 }
 

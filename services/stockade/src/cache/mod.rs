@@ -5,6 +5,7 @@ mod entry;
 mod link;
 mod local;
 mod redis;
+mod spreads;
 mod window;
 
 pub use self::entry::{Content, Entry, redis_key};
@@ -12,4 +13,5 @@ pub(crate) use self::{
     controls::Controls,
     local::{Cached, Local},
     redis::{Fetched, Redis, Stored},
+    spreads::SpreadCopy,
 };

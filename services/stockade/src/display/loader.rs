@@ -29,7 +29,7 @@ const REDIS_WORKERS: usize = 2;
 /// Batches that may wait to be copied to Redis. More are dropped, which costs only a later miss.
 const FILL_QUEUE: usize = 64;
 /// Keeps refreshes from hammering a primary that refuses connections.
-const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(20);
+pub(super) const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(20);
 
 pub struct Loader {
     context: AppContext,

@@ -4,19 +4,21 @@
 mod loader;
 mod requirement;
 mod single_flight;
+mod spreads;
 mod standby;
 
 use std::{sync::Arc, time::Duration};
 
 use prometheus::IntCounter;
-use stockade_api::v1::{ErrorReason, Source};
-use stockade_core::{Key, Kind, Time, Version};
+use stockade_api::v1::{self as pb, ErrorReason, Source};
+use stockade_core::{Key, Kind, Time, Version, sourcing::Spread};
 use tokio::{sync::oneshot, task::JoinSet};
 
 use self::{
     loader::Loader,
     requirement::{Fit, Requirement},
     single_flight::{Loaded, SingleFlight, Stage, Waiter},
+    spreads::{Gathered, Need, SpreadReader},
 };
 use crate::{
     cache::Cached,
@@ -24,7 +26,7 @@ use crate::{
     metrics::Metrics,
     settings::Tuning,
     store::Uptime,
-    wire::{Failure, Result},
+    wire::{Failure, Result, messages::timestamp},
 };
 
 /// What a reader asks of an answer.
@@ -70,11 +72,22 @@ impl Class {
             stale: metrics.stale_answers.with_label_values(&[name]),
         }
     }
+
+    /// Counts an answer, and says whether it is stale.
+    fn count(&self, source: Source, as_of: Uptime, now: Uptime) -> bool {
+        let is_stale = now > as_of + self.window;
+        self.reads[source as usize - Source::Local as usize].inc();
+        if is_stale {
+            self.stale.inc();
+        }
+        is_stale
+    }
 }
 
 pub struct Display {
     context: AppContext,
     flights: Arc<SingleFlight>,
+    spreads: SpreadReader,
     stock: Class,
     /// And warehouses.
     products: Class,
@@ -92,26 +105,83 @@ impl Display {
         let stock = Class::new("stock", tuning.freshness_window, tuning, &context.metrics);
         let products =
             Class::new("product", tuning.product_freshness_window, tuning, &context.metrics);
-        Self { context, flights, stock, products }
+        let spreads = SpreadReader::start(context.clone(), tasks);
+        Self { context, flights, spreads, stock, products }
     }
 
     fn class(&self, key: &Key) -> &Class {
         if key.kind == Kind::Item { &self.stock } else { &self.products }
     }
 
+    /// Why no cache may answer, whatever the key.
+    fn primary_only(&self, max_staleness: Option<Duration>) -> Option<&'static str> {
+        if max_staleness == Some(Duration::ZERO) {
+            Some("max_staleness")
+        } else {
+            self.context.store.has_new_primary().then_some("new_primary")
+        }
+    }
+
+    async fn gather(
+        &self,
+        keys: &[Key],
+        max_staleness: Option<Duration>,
+        is_for_display: bool,
+    ) -> Result<Gathered> {
+        let (Class { window, stale_limit, .. }, now) =
+            (&self.stock, self.context.store.clock.uptime());
+        let need = Need {
+            fresh_since: now - *window,
+            usable_since: now - max_staleness.map_or(*stale_limit, |age| age.min(*stale_limit)),
+            primary_only: self.primary_only(max_staleness),
+            is_for_display,
+        };
+        self.spreads.gather(keys, need).await
+    }
+
+    /// SKUs across warehouses, with the promise that stock has. Each key is a product's, or has no SKU
+    /// for the owner's warehouse records.
+    pub async fn spreads(
+        &self,
+        keys: &[Key],
+        max_staleness: Option<Duration>,
+    ) -> Result<(Vec<Arc<Spread>>, pb::Freshness)> {
+        let Gathered { spreads, as_of, source, reason } =
+            self.gather(keys, max_staleness, true).await?;
+        if !reason.is_empty() {
+            self.context.metrics.fallbacks.with_label_values(&[reason]).inc();
+        }
+        let (clock, class) = (&self.context.store.clock, &self.stock);
+        let freshness = pb::Freshness {
+            source: source.into(),
+            served_by: String::from(&*self.context.replica),
+            as_of_time: Some(timestamp(clock.time_at(as_of))),
+            logical_expire_time: Some(timestamp(clock.time_at(as_of) + class.window)),
+            stale: class.count(source, as_of, clock.uptime()),
+            fallback_reason: reason.into(),
+        };
+        Ok((spreads, freshness))
+    }
+
+    /// The same to plan an order from: as the primary has them, or else within the freshness window.
+    pub async fn spreads_to_plan(
+        &self,
+        keys: &[Key],
+        from_primary: bool,
+    ) -> Result<Vec<Arc<Spread>>> {
+        let max_staleness = if from_primary { Duration::ZERO } else { self.stock.window };
+        Ok(self.gather(keys, Some(max_staleness), false).await?.spreads)
+    }
+
     /// Answers from the local tier, or starts or joins a load. [`Display::finish`] waits for that.
     pub fn look_up(&self, key: &Key, want: Want) -> Result<Lookup> {
         let (class, now) = (self.class(key), self.context.store.clock.uptime());
-        let primary_only = if want.max_staleness == Some(Duration::ZERO) {
-            Some("max_staleness")
-        } else if self.context.store.has_new_primary() {
-            Some("new_primary")
-        } else {
+        let primary_only = self.primary_only(want.max_staleness).or_else(|| {
             self.context
                 .controls
                 .bypasses(key, self.context.store.clock.time_at(now))
                 .then_some("bypass")
-        };
+        });
         let oldest = want.max_staleness.map_or(class.stale_limit, |age| age.min(class.stale_limit));
         let copy = self.context.local.get(key);
         let mut requirement = Requirement {
@@ -183,11 +253,7 @@ impl Display {
     }
 
     fn show(&self, class: &Class, Loaded { copy, source, reason }: Loaded, now: Uptime) -> Shown {
-        let is_stale = now > copy.as_of + class.window;
-        class.reads[source as usize - Source::Local as usize].inc();
-        if is_stale {
-            class.stale.inc();
-        }
+        let is_stale = class.count(source, copy.as_of, now);
         let as_of_time = self.context.store.clock.time_at(copy.as_of);
         let logical_expire_time = as_of_time + class.window;
         Shown { copy, source, fallback_reason: reason, as_of_time, logical_expire_time, is_stale }

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use bytes::Bytes;
 use prost::Message;
 use stockade_api::v1 as pb;
-use stockade_core::{Key, Kind, Time, Version};
+use stockade_core::{Key, Kind, ReservationChange, Time, Version};
 
 use super::{Interest, cursor::Cursor, interest::Changed};
 use crate::{
@@ -13,7 +13,7 @@ use crate::{
         FeedEntry,
         feed::{self, Point},
     },
-    wire::messages,
+    wire::{messages, reservations},
 };
 
 pub struct Batch {
@@ -24,6 +24,9 @@ struct Step {
     point: Point,
     complete_time: Time,
     entries: Vec<Entry>,
+    /// How many changes a cursor counts before the first of `reservations`.
+    entry_count: u64,
+    reservations: Vec<ReservationChange>,
 }
 
 /// The changes that one commit made to one item, product or warehouse.
@@ -80,11 +83,22 @@ impl Batch {
                 + ids.map(str::len).iter().sum::<usize>()
                 + encoded.as_ref().map_or(0, Bytes::len)
         };
-        self.steps.len() * size_of::<Step>() + self.entries().map(entry).sum::<usize>()
+        let changes = self
+            .entries()
+            .map(entry)
+            .chain(self.reservations().map(ReservationChange::rough_bytes));
+        self.steps.len() * size_of::<Step>() + changes.sum::<usize>()
     }
 
     pub fn changed(&self) -> Changed {
-        self.entries().map(|entry| &entry.key).collect()
+        let mut changed = Changed::default();
+        self.entries().for_each(|entry| changed.add(&entry.key));
+        self.reservations().for_each(|change| changed.add_reservation(change));
+        changed
+    }
+
+    fn reservations(&self) -> impl Iterator<Item = &ReservationChange> {
+        self.steps.iter().flat_map(|step| &step.reservations)
     }
 
     fn entries(&self) -> impl Iterator<Item = &Entry> {
@@ -105,7 +119,9 @@ impl Batch {
         mut take: impl FnMut(Due) -> bool,
     ) -> bool {
         let behind = self.steps.partition_point(|step| step.point.step < cursor.next_step());
-        for Step { point, complete_time, entries } in &self.steps[behind..] {
+        for Step { point, complete_time, entries, entry_count, reservations } in
+            &self.steps[behind..]
+        {
             let already = cursor.passed.unwrap_or(0);
             let begun = entries.partition_point(|entry| entry.earlier <= already).saturating_sub(1);
             for entry in entries[begun..].iter().filter(|entry| interest.covers(&entry.key)) {
@@ -115,6 +131,22 @@ impl Batch {
                     if !take(Due { subject: entry.subject(*point, version), after: *cursor }) {
                         return false;
                     }
+                }
+            }
+            let counted = reservations.iter().zip(entry_count + 1..);
+            for (change, passed) in counted
+                .skip(usize::try_from(already.saturating_sub(*entry_count)).unwrap_or(usize::MAX))
+            {
+                let Some(granted) = interest.view_of(change) else { continue };
+                let reservation_changes = vec![reservations::change(change, granted)];
+                let message =
+                    pb::WatchChangesResponse { reservation_changes, ..Default::default() };
+                (cursor.point, cursor.passed) = (*point, Some(passed));
+                if !take(Due {
+                    subject: Subject::Encoded(message.encode_to_vec().into()),
+                    after: *cursor,
+                }) {
+                    return false;
                 }
             }
             cursor.pass(*point, *complete_time);
@@ -135,7 +167,14 @@ impl Step {
             earlier += (entry.version + 1).saturating_sub(entry.first);
         }
         entries.shrink_to_fit();
-        Some(Self { point: step.point, complete_time: step.complete_time, entries })
+        let reservations = step.reservation_changes().collect::<Result<_, _>>().ok()?;
+        Some(Self {
+            point: step.point,
+            complete_time: step.complete_time,
+            entries,
+            entry_count: earlier,
+            reservations,
+        })
     }
 }
 

@@ -1,7 +1,7 @@
 //! Which changes a stream carries.
 
 use foldhash::{HashMap, HashSet};
-use stockade_core::{Key, Kind, SkuId};
+use stockade_core::{Grant, Key, Kind, OwnerId, ReservationChange, SkuId, WarehouseId};
 
 use crate::store::ItemFilter;
 
@@ -15,16 +15,33 @@ pub struct Interest {
 
 /// The SKUs that have changed, under a key that has only their owner and warehouse. Grouped so, they
 /// can be checked against a thousand interests without a pass over every change for each.
+#[derive(Default)]
 pub(super) struct Changed(HashMap<Key, HashSet<SkuId>>);
 
-impl<'a> FromIterator<&'a Key> for Changed {
-    fn from_iter<I: IntoIterator<Item = &'a Key>>(keys: I) -> Self {
-        let mut groups = HashMap::<_, HashSet<_>>::default();
-        for key in keys {
-            let group = Key { sku_id: SkuId::default(), ..key.clone() };
-            groups.entry(group).or_default().insert(key.sku_id.clone());
+fn group(owner: &OwnerId, warehouse: &WarehouseId) -> Key {
+    Key::item(owner, warehouse, &SkuId::default())
+}
+
+impl Changed {
+    pub fn add(&mut self, key: &Key) {
+        let group = Key { sku_id: SkuId::default(), ..key.clone() };
+        self.0.entry(group).or_default().insert(key.sku_id.clone());
+    }
+
+    /// One that was released before it was made is in no warehouse.
+    pub fn add_reservation(
+        &mut self,
+        ReservationChange { owner_id, parts, .. }: &ReservationChange,
+    ) {
+        if parts.is_empty() {
+            self.add(&group(owner_id, &WarehouseId::default()));
         }
-        Self(groups)
+        for part in parts {
+            self.0
+                .entry(group(owner_id, &part.warehouse_id))
+                .or_default()
+                .extend(part.sku_ids.iter().cloned());
+        }
     }
 }
 
@@ -37,6 +54,24 @@ impl Interest {
 
     pub(super) fn covers(&self, key: &Key) -> bool {
         self.covers_group(key) && (self.skus.is_empty() || self.skus.contains(&key.sku_id))
+    }
+
+    /// The warehouses whose parts of a reservation to show, if this change is of interest. A change to
+    /// parts that the caller may not see is not, since it would tell of them.
+    pub(super) fn view_of(&self, change: &ReservationChange) -> Option<&Grant<WarehouseId>> {
+        let granted = &self.items.warehouses;
+        let parts = || change.parts.iter().filter(|part| granted.allows(&part.warehouse_id));
+        let is_of_interest = |warehouse, skus: &[SkuId]| {
+            self.covers_group(&group(&change.owner_id, warehouse))
+                && (self.skus.is_empty() || skus.iter().any(|sku| self.skus.contains(sku)))
+        };
+        let is_shown = if change.parts.is_empty() {
+            is_of_interest(&WarehouseId::default(), &[])
+        } else {
+            (*granted == Grant::All || parts().any(|part| part.is_changed))
+                && parts().any(|part| is_of_interest(&part.warehouse_id, &part.sku_ids))
+        };
+        is_shown.then_some(granted)
     }
 
     pub(super) fn covers_any(&self, Changed(groups): &Changed) -> bool {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use opentelemetry::trace::TraceContextExt;
-use stockade_core::{Key, Label, OwnerId, WarehouseId};
+use stockade_core::{Grant, Key, Label, OwnerId, WarehouseId};
 use tracing::Span;
 use tracing_opentelemetry::OpenTelemetrySpanExt;
 
@@ -46,6 +46,14 @@ impl Call {
     pub fn warehouse(&self, id: &str) -> Result<WarehouseId> {
         let warehouse = field("warehouse_id").parse(id)?;
         self.caller.check_warehouse(&warehouse).map(|()| warehouse)
+    }
+
+    /// The one that is named, or else all that the caller may see.
+    pub fn warehouses(&self, named: Option<&String>) -> Result<Grant<WarehouseId>> {
+        Ok(match named {
+            Some(id) => Grant::Only(Arc::new([self.warehouse(id)?].into())),
+            None => self.caller.warehouses.clone(),
+        })
     }
 
     pub fn item(&self, owner: &str, warehouse: &str, sku: &str) -> Result<Key> {

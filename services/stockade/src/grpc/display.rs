@@ -123,7 +123,7 @@ pub async fn stock(call: &Call, request: pb::DisplayStockRequest) -> Result<Raw>
     })
 }
 
-/// The item with one location's quantities. Safety stock and goods in transit lie at no location, but
+/// The item with one location's quantities. Safety stock, supply and waiting lines lie at no location, but
 /// no more can be reserved there than the item has available. The rest shows as `buffered`.
 fn at_location(
     message: &Bytes,
@@ -148,8 +148,10 @@ fn at_location(
     if !include_positions {
         stock.positions.clear();
     }
-    let [available, buffered, in_transit, safety_stock] =
-        [available, counts.free() - available, Quantity::ZERO, Quantity::ZERO].map(String::from);
+    let [available, promisable, buffered] =
+        [available, available, counts.free() - available].map(String::from);
+    let [in_transit, safety_stock, incoming, waiting, backorder_limit] =
+        [Quantity::ZERO; 5].map(String::from);
     Ok(pb::Stock {
         on_hand,
         available,
@@ -158,6 +160,10 @@ fn at_location(
         buffered,
         in_transit,
         safety_stock,
+        incoming,
+        waiting,
+        promisable,
+        backorder_limit,
         ..stock
     }
     .encode_to_vec())

@@ -1,11 +1,9 @@
 //! The paged lists, from the primary.
 
-use std::sync::Arc;
-
 use stockade_api::v1 as pb;
-use stockade_core::{EventId, Grant, Label, LocationId, LockId, Record, ReservationState, SkuId};
+use stockade_core::{EventId, Label, LocationId, LockId, Record, ReservationState, SkuId, Version};
 
-use super::call::Call;
+use super::{call::Call, trail};
 use crate::{
     store::{
         ItemFilter, Page,
@@ -15,6 +13,7 @@ use crate::{
     wire::{
         Result, field, messages,
         paging::{Paging, paging},
+        reservations,
     },
 };
 
@@ -64,14 +63,14 @@ pub async fn reservations(
             pb::ReservationState::Released => Some(ReservationState::Released),
             pb::ReservationState::Expired => Some(ReservationState::Expired),
         },
+        waiting_only: request.waiting_only,
     };
     let paging = paging!(request)?;
     let page =
         call.primary().await?.reservations(&filter, paging.after.as_ref(), paging.size).await?;
-    let rows = page
-        .rows
-        .into_iter()
-        .map(|((key, reservation), id)| (messages::reservation(&key, &reservation), id));
+    let rows = page.rows.into_iter().map(|((key, reservation), id)| {
+        (reservations::reservation(&key, &reservation, &filter.warehouses, &[]), id)
+    });
     let (reservations, next_page_token) = paging.fill(rows, page.next);
     Ok(pb::ListReservationsResponse { reservations, next_page_token })
 }
@@ -114,10 +113,7 @@ pub async fn transfers(
     mut request: pb::ListTransfersRequest,
 ) -> Result<pb::ListTransfersResponse> {
     let owner = call.owner(&request.owner_id)?;
-    let warehouses = match &request.warehouse_id {
-        Some(id) => Grant::Only(Arc::new([call.warehouse(id)?].into())),
-        None => call.caller.warehouses.clone(),
-    };
+    let warehouses = call.warehouses(request.warehouse_id.as_ref())?;
     let paging = paging!(request)?;
     let mut primary = call.primary().await?;
     let page = primary
@@ -129,6 +125,22 @@ pub async fn transfers(
         .map(|((key, transfer), id)| (messages::transfer(&key, &transfer), id));
     let (transfers, next_page_token) = paging.fill(rows, page.next);
     Ok(pb::ListTransfersResponse { transfers, next_page_token })
+}
+
+pub async fn inbounds(
+    call: &Call,
+    mut request: pb::ListInboundsRequest,
+) -> Result<pb::ListInboundsResponse> {
+    let (owner, warehouses) =
+        (call.owner(&request.owner_id)?, call.warehouses(request.warehouse_id.as_ref())?);
+    let (paging, mut primary) = (paging!(request)?, call.primary().await?);
+    let page = primary
+        .inbounds(&owner, &warehouses, request.open_only, paging.after.as_ref(), paging.size)
+        .await?;
+    let rows =
+        page.rows.into_iter().map(|((key, inbound), id)| (messages::inbound(&key, &inbound), id));
+    let (inbounds, next_page_token) = paging.fill(rows, page.next);
+    Ok(pb::ListInboundsResponse { inbounds, next_page_token })
 }
 
 pub async fn warehouses(
@@ -170,10 +182,11 @@ pub async fn changes(
         !request.request_id.is_empty(),
         !request.event_id.is_empty(),
         !request.biz_no.is_empty(),
+        !request.reservation_id.is_empty(),
     ];
     if ways.iter().filter(|is_given| **is_given).count() != 1 {
         return Err(field("sku_id").invalid(
-            "with warehouse_id, or request_id, or event_id, or biz_no: give exactly one",
+            "with warehouse_id, or request_id, or event_id, or biz_no, or reservation_id: give exactly one",
         ));
     }
     if by_item {
@@ -188,6 +201,9 @@ pub async fn changes(
         return Err(field(name).invalid("goes only with warehouse_id and sku_id"));
     }
 
+    if !request.reservation_id.is_empty() {
+        return trail::changes(call, request).await;
+    }
     let paging = paging!(request)?;
     if !request.event_id.is_empty() {
         // An id that is not one of Stockade's names no change, like any other unknown id.
@@ -237,6 +253,8 @@ async fn history(
     let history = History {
         last: item.last_event_id,
         after: paging.after.unwrap_or(0),
+        up_to: Version::MAX,
+        reservation_id: None,
         batch_no: batch_no.as_ref(),
         start_time,
         end_time,

@@ -1,6 +1,7 @@
 //! The gRPC handlers, the table that routes calls to them, and the stack in front of both.
 
 mod admin;
+mod availability;
 mod call;
 mod codec;
 mod display;
@@ -12,6 +13,7 @@ mod router;
 mod routes;
 pub mod stack;
 mod trace_batch;
+mod trail;
 mod watch;
 mod write;
 

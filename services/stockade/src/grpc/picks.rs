@@ -5,8 +5,8 @@ use std::{cmp::Ordering, collections::BTreeMap};
 use serde::{Deserialize, Serialize};
 use stockade_api::v1::{self as pb, ErrorReason};
 use stockade_core::{
-    BatchNo, Key, Label, Layout, LineId, LocationId, Quantity, Record, Reservation, ReservationId,
-    ReservationState, SkuId, Time,
+    BatchNo, Grant, Key, Label, Layout, LineId, LocationId, Quantity, Record, Reservation,
+    ReservationId, ReservationState, SkuId, Time, WarehouseId,
 };
 
 use super::call::Call;
@@ -51,6 +51,8 @@ impl PartialOrd for Natural {
 
 /// The totals of the reservations so far, and the first of their picks that follow the last page.
 struct Wave<'a> {
+    /// Only the reservations' parts there count.
+    here: Grant<WarehouseId>,
     layout: &'a Layout,
     paging: &'a Paging<Stop>,
     now: Time,
@@ -62,7 +64,7 @@ struct Wave<'a> {
 
 impl Wave<'_> {
     fn add(&mut self, key: &Key, reservation: &Reservation) {
-        for line in reservation.lines.iter().filter(|_| !reservation.is_overdue(self.now)) {
+        for line in reservation.lines_in(&self.here).filter(|_| !reservation.is_overdue(self.now)) {
             self.picked += line.picked();
             self.short += line.short;
             for held in line.allocations.iter().filter(|held| !held.picked) {
@@ -108,9 +110,7 @@ impl Wave<'_> {
         let mut missing = None;
         let take = |key: &Key, record: Parsed<Option<Record>>| {
             match record? {
-                Some(Record::Reservation(found))
-                    if found.warehouse_id == warehouse.warehouse_id =>
-                {
+                Some(Record::Reservation(found)) if found.lines_in(&self.here).next().is_some() => {
                     self.add(key, &found);
                 }
                 _ => _ = missing.get_or_insert(key.reservation_id()),
@@ -133,11 +133,12 @@ impl Wave<'_> {
     ) -> Result<()> {
         let filter = ReservationFilter {
             owner_id: warehouse.owner_id.clone(),
-            warehouses: stockade_core::Grant::All,
+            warehouses: Grant::All,
             warehouse_id: Some(warehouse.warehouse_id.clone()),
             biz_no: Some(biz_no),
             sku_id: None,
             state: Some(ReservationState::Active),
+            waiting_only: false,
         };
         let (mut after, mut count) = (None, 0);
         loop {
@@ -176,7 +177,8 @@ pub async fn list(call: &Call, mut request: pb::ListPicksRequest) -> Result<pb::
         record.as_ref().and_then(Record::warehouse).map_or(&no_zones, |found| &found.fields.layout);
     let (now, (picks, picked, to_pick, short)) =
         (call.app.context.store.clock.now(), Default::default());
-    let mut wave = Wave { layout, paging: &paging, now, picks, picked, to_pick, short };
+    let here = call.warehouses(Some(&request.warehouse_id))?;
+    let mut wave = Wave { here, layout, paging: &paging, now, picks, picked, to_pick, short };
     match biz_no {
         Some(biz_no) => wave.add_document(&mut call.primary().await?, &warehouse, biz_no).await?,
         None => wave.add_named(&mut call.primary().await?, &warehouse, &keys).await?,

@@ -5,7 +5,7 @@ use futures_util::future::BoxFuture;
 use stockade_api::v1 as pb;
 
 use super::{
-    admin,
+    admin, availability,
     call::Call,
     display, gets, lists, picks,
     reply::{Frames, Reply},
@@ -73,12 +73,14 @@ pub static ROUTES: &[Route] = routes! {
         AuthorizeReservation: Write, &[Orders], write::<pb::AuthorizeReservationRequest>;
         CommitReservation: Write, &[Orders, Picking], write::<pb::CommitReservationRequest>;
         ReleaseReservation: Write, &[Orders], write::<pb::ReleaseReservationRequest>;
+        ReverseCommit: Write, &[Orders, Picking, Warehouse], write::<pb::ReverseCommitRequest>;
         ConfirmReservation: Write, &[Orders], write::<pb::ConfirmReservationRequest>;
         ExtendReservation: Write, &[Orders], write::<pb::ExtendReservationRequest>;
         AmendReservation: Write, &[Orders], write::<pb::AmendReservationRequest>;
         ReportShortPick: Write, &[Picking], write::<pb::ReportShortPickRequest>;
         DisplayStock: Display, ANY, display::stock;
         BatchDisplayStock: Display, ANY, display::batch;
+        DisplayAvailability: Display, ANY, availability::display;
         GetStock: Read, ANY, gets::stock;
         ListStock: Read, ANY, lists::stock;
         GetReservation: Read, ANY, gets::reservation;
@@ -101,6 +103,11 @@ pub static ROUTES: &[Route] = routes! {
         GetTransfer: Read, ANY, gets::transfer;
         ListTransfers: Read, ANY, lists::transfers;
         SetSafetyStock: Write, &[Warehouse], write::<pb::SetSafetyStockRequest>;
+        SetBackorderLimit: Write, &[Warehouse], write::<pb::SetBackorderLimitRequest>;
+        PutInbound: Write, &[Warehouse], write::<pb::PutInboundRequest>;
+        CloseInbound: Write, &[Warehouse], write::<pb::CloseInboundRequest>;
+        GetInbound: Read, ANY, gets::inbound;
+        ListInbounds: Read, ANY, lists::inbounds;
         PutWarehouse: Write, &[Warehouse, Admin], write::<pb::PutWarehouseRequest>;
         GetWarehouse: Read, ANY, gets::warehouse;
         DisplayWarehouse: Display, ANY, display::warehouse;

@@ -42,6 +42,7 @@ pub async fn trace(
         let (list, quantity) = match row.kind {
             ChangeKind::Receive => (&mut reply.receipts, row.quantity),
             ChangeKind::Commit => (&mut reply.shipments, -row.quantity),
+            ChangeKind::ReverseCommit => (&mut reply.returns, row.quantity),
             _ => (&mut reply.other_movements, row.quantity),
         };
         let BatchMovement { warehouse_id, reservation_id, biz_no, transfer_id, request_id, .. } =

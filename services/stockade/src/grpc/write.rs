@@ -31,16 +31,25 @@ pub async fn write<W: Write>(call: &Call, message: W) -> Result<Raw> {
             .record("owner_id", owner.as_str());
         call.span.record("biz_no", origin.biz_no.as_str());
     }
-    let answered = call.app.authority.submit(Submission {
-        request,
-        size: call.size,
-        is_background: call.is_background,
-        fingerprint: message.fingerprint(),
-        render: W::RENDER,
-        span: call.span.clone(),
-    });
+    let fingerprint = message.fingerprint();
     drop(message);
-    reply(call, &owner, answered.await?)
+    let submit = |request| {
+        call.app.authority.submit(Submission {
+            request,
+            size: call.size,
+            is_background: call.is_background,
+            fingerprint,
+            render: W::RENDER,
+            span: call.span.clone(),
+        })
+    };
+    let answered = if request.command.sourcing().is_some() {
+        // Boxed, so that its size is not that of every write's future.
+        Box::pin(call.app.planner.submit(request, submit)).await?
+    } else {
+        submit(request).await?
+    };
+    reply(call, &owner, answered)
 }
 
 fn reply(
@@ -52,7 +61,7 @@ fn reply(
         call.app.context.metrics.replays.inc();
     }
     if answer.is_refusal {
-        return Err(Failure::from_bytes(answer.body));
+        return Err(Failure::from_bytes(answer.body, is_replay));
     }
     if is_replay || !call.span.is_disabled() {
         let changes = wire::changes_in(&answer.body);

@@ -29,6 +29,7 @@ struct Get {
     reply: oneshot::Sender<Result<Option<Record>>>,
 }
 
+#[derive(Clone)]
 pub struct Getter(mpsc::Sender<Get>);
 
 impl Getter {

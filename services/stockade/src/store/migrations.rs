@@ -21,6 +21,7 @@ const MIGRATIONS: &[(&str, &str)] = &[
     ("views", include_str!("../../migrations/0004_views.sql")),
     ("format", include_str!("../../migrations/0005_format.sql")),
     ("floor", include_str!("../../migrations/0006_floor.sql")),
+    ("orders", include_str!("../../migrations/0007_orders.sql")),
 ];
 
 fn migrator() -> Migrator {

@@ -27,7 +27,7 @@ pub use self::{
     pool::{Connection, Pool},
     pools::{PoolSizes, Store},
     queries::{
-        answers, audit, batches, delivery, feed, health, ledger, lists, records, repairs, upkeep,
-        warehouses,
+        answers, audit, batches, delivery, feed, health, ledger, lists, records, repairs, spreads,
+        upkeep, warehouses,
     },
 };

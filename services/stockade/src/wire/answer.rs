@@ -10,9 +10,9 @@ pub struct Answer {
     pub fingerprint: u64,
     #[prost(bool, tag = "2")]
     pub is_refusal: bool,
-    /// The warehouse that the answer reveals, if the request does not name it.
-    #[prost(string, tag = "3")]
-    pub warehouse_id: String,
+    /// The warehouses that the answer reveals, beside any that the request names.
+    #[prost(string, repeated, tag = "3")]
+    pub warehouse_ids: Vec<String>,
     /// The encoded reply, or a `google.rpc.Status`.
     #[prost(bytes = "bytes", tag = "4")]
     pub body: Bytes,
@@ -24,8 +24,8 @@ mod tests {
 
     #[test]
     fn its_stored_form_is_fixed() {
-        let (warehouse_id, body) = ("east".into(), "reply".into());
-        let answer = Answer { fingerprint: 7, is_refusal: true, warehouse_id, body };
+        let (warehouse_ids, body) = (vec!["east".into()], "reply".into());
+        let answer = Answer { fingerprint: 7, is_refusal: true, warehouse_ids, body };
         assert_eq!(
             answer.encode_to_vec(),
             b"\x09\x07\0\0\0\0\0\0\0\x10\x01\x1a\x04east\x22\x05reply"

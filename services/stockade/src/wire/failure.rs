@@ -15,6 +15,9 @@ use crate::store::{self, Damage};
 /// percent-encoding, the details stay under 4 KiB and the trailers under 8 KiB.
 const MESSAGE_BYTES: usize = 500;
 const LISTED_BYTES: usize = 1100;
+/// For clients that lack the `google.rpc` types, these repeat what the details say.
+const REASON_TRAILER: &str = "stockade-error-reason";
+const REPLAYED_TRAILER: &str = "stockade-replayed";
 const RETRY_DELAY: Duration = Duration::from_millis(100);
 
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
@@ -33,6 +36,8 @@ fn code(reason: ErrorReason) -> Code {
         | R::ReservationShort
         | R::ExceedsReservation
         | R::ExceedsLock
+        | R::ExceedsCommitted
+        | R::InboundClosed
         | R::ExceedsTransfer
         | R::TransferClosed
         | R::BatchExpiryConflict
@@ -51,6 +56,7 @@ fn code(reason: ErrorReason) -> Code {
         | R::ProductNotFound
         | R::LineNotFound
         | R::LockNotFound
+        | R::InboundNotFound
         | R::BatchNotFound
         | R::LocationNotFound
         | R::WarehouseNotFound
@@ -86,6 +92,19 @@ impl Failure {
             details.set_retry_info(Some(RETRY_DELAY));
         }
         Self(Status::with_error_details(code(reason), message, details))
+            .with_trailer(REASON_TRAILER, name)
+    }
+
+    fn with_trailer(mut self, name: &'static str, value: &str) -> Self {
+        if let Ok(value) = value.parse() {
+            self.0.metadata_mut().insert(name, value);
+        }
+        self
+    }
+
+    /// Whether a write failed only because its plan was outdated. Any other conflict is a stored answer.
+    pub fn is_outdated_plan(&self) -> bool {
+        self.0.code() == Code::Aborted
     }
 
     /// `INVALID_FIELD` or `LIMIT_EXCEEDED`, with a `BadRequest` that names the field.
@@ -119,11 +138,22 @@ impl Failure {
         Bytes::copy_from_slice(self.0.details())
     }
 
-    pub fn from_bytes(details: Bytes) -> Self {
-        match tonic_types::Status::decode(&details[..]) {
-            Ok(status) => Self(Status::with_details(status.code.into(), status.message, details)),
-            Err(error) => Self::internal(&error),
+    /// A stored refusal, which says so if it `is_replay`.
+    pub fn from_bytes(details: Bytes, is_replay: bool) -> Self {
+        let stored = match tonic_types::Status::decode(&details[..]) {
+            Ok(stored) => Status::with_details(stored.code.into(), stored.message, details),
+            Err(error) => return Self::internal(&error),
+        };
+        let Some(mut info) = stored.get_details_error_info() else { return Self(stored) };
+        if !is_replay {
+            return Self(stored).with_trailer(REASON_TRAILER, &info.reason);
         }
+        let mut details = stored.get_error_details();
+        info.metadata.insert("replayed".into(), "true".into());
+        details.set_error_info(&info.reason, info.domain, info.metadata);
+        Self(Status::with_error_details(stored.code(), stored.message(), details))
+            .with_trailer(REASON_TRAILER, &info.reason)
+            .with_trailer(REPLAYED_TRAILER, "true")
     }
 }
 
@@ -173,6 +203,7 @@ impl From<&Refusal> for Failure {
             ($($name:ident),*) => {
                 match reason {
                     $(Reason::$name => ErrorReason::$name,)*
+                    Reason::PlanOutdated => ErrorReason::VersionConflict,
                     Reason::InvalidField(field) => {
                         return Self::bad_request(ErrorReason::InvalidField, field, causes.concat());
                     }
@@ -205,6 +236,9 @@ impl From<&Refusal> for Failure {
             LocationNotFound,
             WarehouseNotFound,
             PickLost,
+            ExceedsCommitted,
+            InboundNotFound,
+            InboundClosed,
             ConstraintNotMet,
             PermissionDenied
         );
@@ -225,14 +259,14 @@ impl From<&Refusal> for Failure {
             }
         }
         if let Some(first) = shortages.first() {
-            let figures: [(_, String); 5] = [
+            let figures: [(_, String); 4] = [
                 ("line_id", (&first.line_id).into()),
                 ("sku_id", (&first.sku_id).into()),
                 ("requested", first.requested.into()),
                 ("available", first.available.into()),
-                ("version", first.version.to_string()),
             ];
             metadata.extend(figures.map(|(name, value)| (name.to_owned(), value)));
+            metadata.extend(first.version.map(|version| ("version".into(), version.to_string())));
         }
         Self::with(reason, told.join("; ") + &more, details, metadata)
     }

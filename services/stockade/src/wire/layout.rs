@@ -21,12 +21,8 @@ fn warehouse(reply: &Reply) -> Option<pb::Warehouse> {
 write_call!(PutWarehouseRequest [warehouse_id] => put, |reply| PutWarehouseResponse { warehouse: warehouse(reply) });
 
 fn put(request: &pb::PutWarehouseRequest) -> Result<PutWarehouse> {
-    let point = request.point.map(|point| -> Result<_> {
-        Ok(Point {
-            latitude: degrees(field("point.latitude"), point.latitude, 90.0)?,
-            longitude: degrees(field("point.longitude"), point.longitude, 180.0)?,
-        })
-    });
+    let point =
+        request.point.map(|at| point([field("point.latitude"), field("point.longitude")], at));
     Ok(PutWarehouse {
         warehouse_id: field("warehouse_id").parse(&request.warehouse_id)?,
         fields: Box::new(WarehouseFields {
@@ -37,6 +33,13 @@ fn put(request: &pb::PutWarehouseRequest) -> Result<PutWarehouse> {
             paused: request.paused,
         }),
         expected_version: request.expected_version,
+    })
+}
+
+pub(super) fn point([latitude, longitude]: [Field; 2], point: pb::Point) -> Result<Point> {
+    Ok(Point {
+        latitude: degrees(latitude, point.latitude, 90.0)?,
+        longitude: degrees(longitude, point.longitude, 180.0)?,
     })
 }
 

@@ -3,9 +3,9 @@
 use prost_types::Timestamp;
 use stockade_api::v1 as pb;
 use stockade_core::{
-    Allocation, Change, ChangeKind, Counts, Freed, Item, Key, Label, Lock, LockKind, OwnerId,
-    Point, Position, Product, Quantity, Reply, RequestId, Reservation, ReservationState, SkuId,
-    Time, Transfer, Warehouse, WarehouseFields, WarehouseId, ZoneUse, limits::LISTED,
+    Allocation, Change, ChangeKind, Counts, Inbound, Item, Key, Label, Lock, LockKind, OwnerId,
+    Point, Position, Product, Quantity, Reply, RequestId, SkuId, Time, Transfer, Warehouse,
+    WarehouseFields, WarehouseId, ZoneUse, limits::LISTED,
 };
 
 use crate::telemetry::trace_id;
@@ -18,7 +18,7 @@ pub fn count(count: usize) -> u32 {
     count.try_into().unwrap_or(u32::MAX)
 }
 
-fn unless_zero(quantity: Quantity) -> Option<String> {
+pub(super) fn unless_zero(quantity: Quantity) -> Option<String> {
     quantity.is_positive().then(|| quantity.into())
 }
 
@@ -57,6 +57,10 @@ pub fn stock(key: &Key, item: &Item) -> pb::Stock {
         in_transit: totals.in_transit.into(),
         safety_stock: totals.safety_stock.into(),
         displaced: unless_zero(totals.displaced),
+        incoming: totals.incoming.into(),
+        waiting: totals.waiting.into(),
+        promisable: totals.promisable().into(),
+        backorder_limit: totals.backorder_limit.into(),
         positions: Vec::new(),
         last_request_id: (&item.last_request_id).into(),
         last_event_id: item.last_event_id.into(),
@@ -92,50 +96,18 @@ pub fn quantities(counts: Counts) -> pb::PositionQuantities {
     }
 }
 
-fn allocation(Allocation { place, quantity, expire_time, picked }: &Allocation) -> pb::Allocation {
+pub(super) fn allocation(
+    warehouse: &WarehouseId,
+    Allocation { place, quantity, expire_time, picked }: &Allocation,
+) -> pb::Allocation {
     pb::Allocation {
+        warehouse_id: warehouse.into(),
         location_id: (&place.location_id).into(),
         batch_no: (&place.batch_no).into(),
         quantity: (*quantity).into(),
         expire_time: expire_time.map(timestamp),
         picked: *picked,
     }
-}
-
-pub fn reservation(key: &Key, reservation: &Reservation) -> pb::Reservation {
-    let state = match reservation.state {
-        ReservationState::Active => pb::ReservationState::Active,
-        ReservationState::Committed => pb::ReservationState::Committed,
-        ReservationState::Released => pb::ReservationState::Released,
-        ReservationState::Expired => pb::ReservationState::Expired,
-    };
-    let lines = reservation.lines.iter().map(|line| pb::ReservationLine {
-        line_id: (&line.line_id).into(),
-        sku_id: (&line.sku_id).into(),
-        requested: line.requested().into(),
-        reserved: line.reserved().into(),
-        committed: line.committed().into(),
-        released: line.released.into(),
-        short: line.short.into(),
-        pick_lost: unless_zero(line.pick_lost),
-        allocations: line.allocations.iter().map(allocation).collect(),
-        committed_from: line.committed_from.iter().map(allocation).collect(),
-    });
-    pb::Reservation {
-        reservation_id: key.id.as_str().into(),
-        owner_id: (&key.owner_id).into(),
-        warehouse_id: (&reservation.warehouse_id).into(),
-        biz_no: (&reservation.biz_no).into(),
-        state: state.into(),
-        version: reservation.version,
-        expire_time: reservation.expire_time.map(timestamp),
-        create_time: Some(timestamp(reservation.create_time)),
-        lines: lines.collect(),
-    }
-}
-
-pub(super) fn freed(Freed { line_id, sku_id, quantity }: &Freed) -> pb::FreedLine {
-    pb::FreedLine { line_id: line_id.into(), sku_id: sku_id.into(), quantity: (*quantity).into() }
 }
 
 pub(super) fn affected(reply: &Reply) -> Vec<String> {
@@ -145,7 +117,7 @@ pub(super) fn affected(reply: &Reply) -> Vec<String> {
 pub fn lock(key: &Key, item: &Item, lock: &Lock) -> pb::Lock {
     let positions = lock.holdings.iter().cloned().map(|(place, quantity)| {
         let expire_time = item.position(&place).and_then(|position| position.expire_time);
-        allocation(&Allocation { place, quantity, expire_time, picked: false })
+        allocation(&key.warehouse_id, &Allocation { place, quantity, expire_time, picked: false })
     });
     pb::Lock {
         lock_id: (&lock.lock_id).into(),
@@ -182,6 +154,26 @@ pub fn transfer(key: &Key, transfer: &Transfer) -> pb::Transfer {
         version: transfer.version,
         lines: lines.collect(),
         create_time: Some(timestamp(transfer.create_time)),
+        expect_time: transfer.expect_time.map(timestamp),
+    }
+}
+
+pub fn inbound(key: &Key, inbound: &Inbound) -> pb::Inbound {
+    let lines = inbound.lines.iter().map(|(sku, line)| pb::InboundLine {
+        sku_id: sku.into(),
+        quantity: line.quantity.into(),
+        received: line.received.into(),
+        incoming: inbound.incoming(sku).into(),
+    });
+    pb::Inbound {
+        inbound_id: key.id.as_str().into(),
+        owner_id: (&key.owner_id).into(),
+        warehouse_id: (&key.warehouse_id).into(),
+        closed: !inbound.is_open,
+        version: inbound.version,
+        expect_time: Some(timestamp(inbound.expect_time)),
+        lines: lines.collect(),
+        create_time: Some(timestamp(inbound.create_time)),
     }
 }
 
@@ -277,7 +269,12 @@ pub fn change_kind(kind: ChangeKind) -> pb::ChangeKind {
         UpdateBatch,
         RecallBatch,
         LiftRecall,
-        CancelTransfer
+        CancelTransfer,
+        Fill,
+        PutInbound,
+        CloseInbound,
+        SetBackorderLimit,
+        ReverseCommit
     )
 }
 
@@ -317,6 +314,11 @@ pub fn change(
         buffered: totals.buffered().into(),
         in_transit: totals.in_transit.into(),
         safety_stock: totals.safety_stock.into(),
+        incoming: totals.incoming.into(),
+        waiting: totals.waiting.into(),
+        promisable: totals.promisable().into(),
+        backorder_limit: totals.backorder_limit.into(),
+        inbound_id: (&detail.inbound_id).into(),
         movements: movements.collect(),
         movement_count: count(detail.movements.len()),
         reservation_count: count(detail.reservation_ids.len()),

@@ -9,7 +9,11 @@ mod inventory;
 mod layout;
 pub mod messages;
 pub mod paging;
+mod place;
 mod request;
+mod requested;
+pub mod reservations;
+mod supply;
 mod warehouse;
 mod write;
 
@@ -18,5 +22,6 @@ pub use self::{
     failure::{Failure, Result},
     field::{Field, field},
     request::{decode, decode_write},
+    requested::warehouse_ids,
     write::{Render, Write, changes_in, outcome, replayed},
 };

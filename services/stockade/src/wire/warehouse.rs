@@ -12,8 +12,8 @@ use stockade_core::{
 
 use super::{
     Field, Result, field,
-    inventory::{place, scope},
     messages::{self, affected, count},
+    place::{place, scope},
     write::write_call,
 };
 
@@ -65,6 +65,7 @@ fn receive(request: &pb::ReceiveStockRequest) -> Result<Receive> {
     Ok(Receive {
         warehouse_id: warehouse(&request.warehouse_id)?,
         lines: field("lines").some(&request.lines, line)?,
+        inbound_id: field("inbound_id").optional(request.inbound_id.as_ref())?,
     })
 }
 
@@ -198,6 +199,7 @@ fn dispatch(request: &pb::DispatchTransferRequest) -> Result<DispatchTransfer> {
         warehouse_id,
         transfer_id: field("transfer_id").parse(&request.transfer_id)?,
         to_warehouse_id: field("to_warehouse_id").parse(&request.to_warehouse_id)?,
+        expect_time: field("expect_time").time(request.expect_time)?,
         lines: field("lines").some(&request.lines, |at, line| {
             Ok(DispatchLine {
                 at: position!(at, line),

@@ -27,6 +27,35 @@ pub trait Write: Message + Name + Default {
     }
 }
 
+/// A field that may name warehouses.
+pub(super) trait Names {
+    fn warehouses(&self) -> impl Iterator<Item = &String>;
+}
+
+impl Names for String {
+    fn warehouses(&self) -> impl Iterator<Item = &String> {
+        std::iter::once(self)
+    }
+}
+
+impl Names for pb::Sourcing {
+    fn warehouses(&self) -> impl Iterator<Item = &String> {
+        self.warehouse_ids.iter()
+    }
+}
+
+impl<T: Names> Names for Option<T> {
+    fn warehouses(&self) -> impl Iterator<Item = &String> {
+        self.iter().flat_map(T::warehouses)
+    }
+}
+
+impl Names for Vec<pb::RequestedLine> {
+    fn warehouses(&self) -> impl Iterator<Item = &String> {
+        self.iter().flat_map(|line| &line.warehouse_id)
+    }
+}
+
 /// Declares a write: its request, the fields that name warehouses, the function that makes its
 /// command, and its reply, whose fields beside `outcome` are made from a [`Reply`].
 macro_rules! write_call {
@@ -53,7 +82,7 @@ macro_rules! write_call {
             }
 
             fn warehouses(&self) -> impl Iterator<Item = &String> {
-                [$(&self.$warehouse),*].into_iter()
+                std::iter::empty()$(.chain($crate::wire::write::Names::warehouses(&self.$warehouse)))*
             }
         }
     };
@@ -61,8 +90,11 @@ macro_rules! write_call {
 
 pub(super) use write_call;
 
+/// It leaves out the changes in warehouses that the caller may not see.
 pub fn outcome(origin: &Origin, effects: &Effects) -> pb::Outcome {
-    let changes = effects.records.iter().filter_map(|(key, record)| {
+    let seen =
+        effects.records.iter().filter(|(key, _)| origin.warehouses.allows(&key.warehouse_id));
+    let changes = seen.filter_map(|(key, record)| {
         let (version, event_id) = record.as_ref()?.published()?;
         let (warehouse_id, sku_id) = ((&key.warehouse_id).into(), (&key.sku_id).into());
         Some(pb::ChangeRef { warehouse_id, sku_id, version, event_id: event_id.into() })

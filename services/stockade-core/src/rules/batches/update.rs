@@ -56,7 +56,7 @@ impl UpdateBatch {
             }
         }
         for place in changed {
-            if (item.counts_at(&place).reserved + item.displaced_at(&place)).is_positive() {
+            if item.is_held_at(&place) {
                 item.review(&place);
             }
         }

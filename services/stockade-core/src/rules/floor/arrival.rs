@@ -8,7 +8,7 @@ use crate::{
     tx::{Stop, Tx},
 };
 
-pub(super) struct Arrival<'a> {
+pub(in crate::rules) struct Arrival<'a> {
     pub place: &'a Place,
     pub quantity: Quantity,
     pub expire_time: Option<Time>,
@@ -25,13 +25,13 @@ impl<'a> Arrival<'a> {
     }
 }
 
-pub(super) fn arrival_lock(id: Option<&LockId>) -> Option<(LockId, Text)> {
+pub(in crate::rules) fn arrival_lock(id: Option<&LockId>) -> Option<(LockId, Text)> {
     id.map(|id| (id.clone(), Text::trusted("arrived locked")))
 }
 
 impl Tx<'_> {
     /// Asks for the items and batches that stock may arrive at.
-    pub(super) fn require_arrivals<'s>(
+    pub(in crate::rules) fn require_arrivals<'s>(
         &self,
         warehouse: &WarehouseId,
         all: impl IntoIterator<Item = &'s At>,
@@ -67,8 +67,16 @@ impl Tx<'_> {
         }
     }
 
+    /// An item that goods are on their way to, to be edited.
+    pub(super) fn awaiting(&mut self, key: &Key) -> Result<&mut Item, Stop> {
+        let is_new = self.record(key)?.is_none();
+        let item = self.edit::<Item>(key)?;
+        item.is_only_awaited |= is_new;
+        Ok(item)
+    }
+
     /// The use of a location that goods are to arrive at.
-    pub(super) fn admit(
+    pub(in crate::rules) fn admit(
         &self,
         key: &Key,
         location: &LocationId,
@@ -93,7 +101,7 @@ impl Tx<'_> {
 
     /// The expiry of a batch that arrives stating `stated`. A named batch's is remembered for good,
     /// so that a late return inherits it; the unnamed batch has one only while it has stock.
-    pub(super) fn batch_expiry(
+    pub(in crate::rules) fn batch_expiry(
         &mut self,
         key: &Key,
         batch: &BatchNo,
@@ -155,7 +163,7 @@ impl Tx<'_> {
         Ok(())
     }
 
-    pub(super) fn arrive(&mut self, key: &Key, arrival: Arrival) -> Result<(), Stop> {
+    pub(in crate::rules) fn arrive(&mut self, key: &Key, arrival: Arrival) -> Result<(), Stop> {
         let Arrival { place, quantity, expire_time, receive_time, lock, was_there } = arrival;
         self.check_new_item(key)?;
         let zone_use = self.admit(key, &place.location_id, was_there)?;

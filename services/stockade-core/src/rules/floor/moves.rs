@@ -6,7 +6,7 @@ use crate::{
     ChangeKind, Item, Key, LineId, LocationId, LockId, Need, Place, Position, Quantity,
     Reservation, ReservationId, Scope, WarehouseId,
     refusal::refuse,
-    rules::{At, Rule, orders::target::line_index, picking::Picker},
+    rules::{At, Rule, orders::target::Parts, picking::Picker},
     tx::{INCONSISTENT, Stop, Tx},
 };
 
@@ -59,11 +59,9 @@ impl Rule for Move {
         }))?;
         // Before any edit, since the refusal for a passed deadline keeps the edits so far.
         for key in reservations {
-            tx.check_active(&key)?;
+            tx.check_active(&key, Some(&self.warehouse_id))?;
         }
-        for key in items.iter().collect::<BTreeSet<_>>() {
-            tx.apply_losses(key)?;
-        }
+        tx.for_all(items.iter().collect::<BTreeSet<_>>(), Tx::apply_losses)?;
         let mut contested = Vec::new();
         for (line, key) in self.lines.iter().zip(&items) {
             contested.extend(line.concerns_holders(tx, key)?.then_some((key, &line.at.place)));
@@ -89,10 +87,7 @@ impl MoveLine {
                 let holder = tx
                     .get::<Reservation>(&Key::reservation(&key.owner_id, id))?
                     .ok_or(INCONSISTENT)?;
-                let (lines, here) = (
-                    holder.lines.iter().filter(|line| line.sku_id == key.sku_id),
-                    Scope::from(&position.place),
-                );
+                let (lines, here) = (holder.lines_on(key), Scope::from(&position.place));
                 lines.map(|line| line.held_in(&here)).sum::<Quantity>() + position.for_sale()
                     < *quantity
             }
@@ -213,8 +208,8 @@ impl Way<'_> {
     fn carry_all(self, tx: &mut Tx) -> Result<(), Stop> {
         let Self { key, from, to } = self;
         let item = tx.edit::<Item>(key)?;
-        let is_held = (item.counts_at(from).reserved + item.displaced_at(from)).is_positive();
-        let holders = if is_held { tx.all_holders(key, from)? } else { BTreeSet::new() };
+        let holders =
+            if item.is_held_at(from) { tx.all_holders(key, from)? } else { BTreeSet::new() };
         let item = tx.edit::<Item>(key)?;
         self.carry(item, item.counts_at(from).on_hand);
         let to_put_back = item.at(from).to_put_back;
@@ -229,7 +224,7 @@ impl Way<'_> {
         }
         for holder in &holders {
             tx.edit_claims(key, holder, |item, reservation| {
-                for line in reservation.lines.iter_mut().filter(|line| line.sku_id == key.sku_id) {
+                for line in reservation.lines.iter_mut().filter(|line| line.is_on(key)) {
                     line.carry(item, from, &to.place);
                 }
             })?;
@@ -251,21 +246,12 @@ impl Way<'_> {
         let Self { key, from, to } = self;
         tx.catch_up(key, holder)?;
         let reservation = tx.get::<Reservation>(holder)?.ok_or(INCONSISTENT)?;
-        if reservation.warehouse_id != key.warehouse_id {
-            refuse!(
-                ReservationNotFound,
-                "reservation {} is not in warehouse {}",
-                holder.id,
-                key.warehouse_id
-            );
-        }
-        let named = line_id.map(|id| line_index(holder, reservation, id)).transpose()?;
+        let here = Parts::of(tx, Some(&key.warehouse_id));
+        let named = line_id.map(|id| here.of_line(holder, reservation, id)).transpose()?;
+        let is_named = |index: &usize| named.as_ref().is_none_or(|named| named.contains(index));
         let lines = reservation.lines.iter().enumerate();
-        let mut lines: Vec<_> = lines
-            .filter(|(index, line)| {
-                line.sku_id == key.sku_id && named.is_none_or(|named| named == *index)
-            })
-            .collect();
+        let mut lines: Vec<_> =
+            lines.filter(|(index, line)| line.is_on(key) && is_named(index)).collect();
         let pickable =
             lines.iter().map(|(_, line)| line.unpicked() + line.held_at(from, true)).sum();
         if quantity > pickable {
@@ -304,8 +290,8 @@ impl Way<'_> {
             reservation.expire_time.take().is_some()
         })?;
         if had_deadline {
-            let reservation = tx.edit::<Reservation>(holder)?.clone();
-            tx.touch(&key.warehouse_id, reservation.outstanding_skus())?;
+            let items = tx.edit::<Reservation>(holder)?.outstanding_items(&key.owner_id);
+            tx.touch(&items)?;
         }
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use super::arrival::{Arrival, arrival_lock};
 use crate::{
-    ChangeKind, LockId, Quantity, Time, Version, WarehouseId,
+    ChangeKind, InboundId, LockId, Quantity, Time, Version, WarehouseId,
     rules::{At, Rule},
     tx::{Stop, Tx},
 };
@@ -11,6 +11,7 @@ use crate::{
 pub struct Receive {
     pub warehouse_id: WarehouseId,
     pub lines: Vec<ReceiveLine>,
+    pub inbound_id: Option<InboundId>,
 }
 
 #[derive(Clone, Debug)]
@@ -28,6 +29,10 @@ impl Rule for Receive {
     fn run(&self, tx: &mut Tx) -> Result<(), Stop> {
         tx.require_arrivals(&self.warehouse_id, self.lines.iter().map(|line| &line.at))?;
         tx.require_units(self.lines.iter().map(|line| (&line.at.sku_id, line.quantity)))?;
+        if let Some(id) = &self.inbound_id {
+            let received = self.lines.iter().map(|line| (&line.at.sku_id, line.quantity));
+            tx.receive_inbound(&self.warehouse_id, id, received)?;
+        }
         // A line that states its batch's expiry goes first, so that the others inherit it.
         let mut lines: Vec<_> = self.lines.iter().collect();
         lines.sort_by_key(|line| line.expire_time.is_none());

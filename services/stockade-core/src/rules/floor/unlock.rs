@@ -3,9 +3,9 @@
 use crate::{
     ChangeKind, Item, Key, LockId, LockIndex, LockKind, Place, Quantity, Recall, Scope, SkuId,
     WarehouseId,
-    allocation::total,
     refusal::refuse,
     rules::{Portion, Rule},
+    tally::total,
     tx::{INCONSISTENT, Stop, Tx},
 };
 

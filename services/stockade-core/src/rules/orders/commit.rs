@@ -1,11 +1,10 @@
 //! `CommitReservation`: the goods have left.
 
-use super::{
-    Target,
-    target::{line_index, outstanding},
-};
+use foldhash::HashSet;
+
+use super::{Target, target::Parts};
 use crate::{
-    ChangeKind, Key, Line, LineId, Quantity, Reservation, Scope, SkuId,
+    ChangeKind, Key, Line, LineId, Quantity, Reservation, Scope,
     refusal::refuse,
     rules::{Portion, Rule, picking::Picker},
     tx::{INCONSISTENT, Stop, Tx},
@@ -30,15 +29,17 @@ impl Rule for Commit {
     const KIND: Option<ChangeKind> = Some(ChangeKind::Commit);
 
     fn run(&self, tx: &mut Tx) -> Result<(), Stop> {
-        let (key, mut reservation) = self.target.open(tx, |reservation| self.skus(reservation))?;
-        let warehouse = reservation.warehouse_id.clone();
+        let parts = self.target.parts(tx);
+        let (key, mut reservation) =
+            self.target.open(tx, |key, found| self.items(parts, key, found))?;
         if reservation.expire_time.take().is_some() {
-            tx.touch(&warehouse, reservation.outstanding_skus())?;
+            tx.touch(&reservation.outstanding_items(&key.owner_id))?;
         }
         match &self.lines {
             Portion::All => {
-                reservation.lines.iter().try_for_each(|line| check_picks(&key, line))?;
-                let short = reservation.lines.iter().find(|line| line.short.is_positive());
+                let mut meant = reservation.lines.iter().filter(|line| parts.has(line));
+                meant.clone().try_for_each(|line| check_picks(&key, line))?;
+                let short = meant.find(|line| line.short.is_positive());
                 if let Some(Line { line_id, short, .. }) = short.filter(|_| !self.release_remainder)
                 {
                     refuse!(
@@ -47,33 +48,34 @@ impl Rule for Commit {
                         key.id
                     );
                 }
-                for line in reservation.lines.iter_mut().filter(|line| !line.allocations.is_empty())
-                {
-                    let item = tx.edit(&tx.item_key(&warehouse, &line.sku_id))?;
-                    line.ship(item, &Scope::default(), line.reserved());
+                for line in &mut reservation.lines {
+                    if parts.has(line) && !line.allocations.is_empty() {
+                        line.ship(
+                            tx.edit(&line.item(&key.owner_id))?,
+                            &Scope::default(),
+                            line.reserved(),
+                        );
+                    }
                 }
             }
-            Portion::Part(parts) => {
-                let indexes =
-                    parts.iter().map(|part| line_index(&key, &reservation, &part.line_id));
-                let mut parts: Vec<_> =
-                    indexes.collect::<Result<Vec<_>, _>>()?.into_iter().zip(parts).collect();
-                tx.require_units(
-                    parts
-                        .iter()
-                        .map(|(index, part)| (&reservation.lines[*index].sku_id, part.quantity)),
-                )?;
-                // Parts that name a position go first, lest the others use up what lies there.
-                parts.sort_by_key(|(_, part)| part.scope.breadth());
+            Portion::Part(lines) => {
+                let mut shipments = Vec::new();
+                for line in lines {
+                    shipments.extend(line.by_part(parts, &key, &reservation)?);
+                }
+                let skus = shipments.iter().map(|(index, _)| &reservation.lines[*index].sku_id);
+                tx.require_units(skus.zip(shipments.iter().map(|(_, line)| line.quantity)))?;
+                // Those that name a position go first, lest the others use up what lies there.
+                shipments.sort_by_key(|(_, line)| line.scope.breadth());
                 tx.put(key.clone(), reservation);
-                for (index, part) in parts {
-                    part.ship(tx, &key, index)?;
+                for (index, line) in shipments {
+                    line.ship(tx, &key, index)?;
                 }
                 reservation = std::mem::take(tx.edit(&key)?);
             }
         }
         if self.release_remainder {
-            tx.release_all(&mut reservation)?;
+            tx.release_all(&mut reservation, |line| parts.has(line))?;
         }
         tx.put(key, reservation);
         Ok(())
@@ -93,26 +95,58 @@ fn check_picks(reservation: &Key, Line { line_id, pick_lost, .. }: &Line) -> Res
 }
 
 impl Commit {
-    fn skus(&self, reservation: &Reservation) -> Vec<SkuId> {
+    fn items(&self, parts: Parts, key: &Key, reservation: &Reservation) -> Vec<Key> {
         match &self.lines {
-            Portion::Part(parts)
+            Portion::Part(lines)
                 if !self.release_remainder && reservation.expire_time.is_none() =>
             {
-                let is_named = |line: &&Line| parts.iter().any(|part| part.line_id == line.line_id);
-                reservation.lines.iter().filter(is_named).map(|line| line.sku_id.clone()).collect()
+                let ids: HashSet<_> = lines.iter().map(|line| &line.line_id).collect();
+                let named = reservation
+                    .lines
+                    .iter()
+                    .filter(|line| parts.has(line) && ids.contains(&line.line_id));
+                named.map(|line| line.item(&key.owner_id)).collect()
             }
-            _ => outstanding(reservation),
+            _ => parts.outstanding(key, reservation),
         }
     }
 }
 
 impl CommitLine {
+    /// What each part of its line ships. The books cannot tell which warehouse has sent some of a split
+    /// line, so that has to follow from the position, unless it is all that the line holds.
+    fn by_part(
+        &self,
+        parts: Parts,
+        key: &Key,
+        reservation: &Reservation,
+    ) -> Result<Vec<(usize, Self)>, Stop> {
+        let (id, lines) = (&self.line_id, &reservation.lines);
+        let mut holding = parts.of_line(key, reservation, id)?;
+        if let [only] = holding[..] {
+            return Ok(vec![(only, self.clone())]);
+        }
+        holding.retain(|index| !lines[*index].allocations.is_empty());
+        let reserved: Quantity = holding.iter().map(|index| lines[*index].reserved()).sum();
+        if self.quantity > reserved {
+            refuse!(ExceedsReservation, "line {id} has {reserved} reserved, not {}", self.quantity);
+        }
+        if self.quantity == reserved && self.scope == Scope::default() {
+            let whole =
+                |index: usize| (index, Self { quantity: lines[index].reserved(), ..self.clone() });
+            return Ok(holding.into_iter().map(whole).collect());
+        }
+        let holds_there = |line: &Line| line.held_in(&self.scope).is_positive();
+        let is_anywhere = !holding.iter().any(|index| holds_there(&lines[*index]));
+        let fits = |line: &Line| holds_there(line) || is_anywhere && !line.allocations.is_empty();
+        Ok(vec![(parts.one_of_line(key, reservation, id, fits)?, self.clone())])
+    }
+
     fn ship(&self, tx: &mut Tx, holder: &Key, index: usize) -> Result<(), Stop> {
         let &Self { ref line_id, quantity, ref scope } = self;
         let reservation = tx.get::<Reservation>(holder)?.ok_or(INCONSISTENT)?;
         let line = &reservation.lines[index];
-        let (item, reserved) =
-            (&tx.item_key(&reservation.warehouse_id, &line.sku_id), line.reserved());
+        let (item, reserved) = (&line.item(&holder.owner_id), line.reserved());
         if *scope == Scope::default() {
             check_picks(holder, line)?;
         }

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use super::{Target, target::outstanding};
+use super::Target;
 use crate::{
-    ChangeKind, Time,
+    ChangeKind, Key, Line, Reservation, Time,
+    refusal::refuse,
     rules::Rule,
     tx::{Stop, Tx},
 };
@@ -12,6 +13,7 @@ use crate::{
 #[derive(Clone, Debug)]
 pub struct Confirm {
     pub target: Target,
+    pub allow_short: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -24,7 +26,16 @@ impl Rule for Confirm {
     const KIND: Option<ChangeKind> = Some(ChangeKind::Confirm);
 
     fn run(&self, tx: &mut Tx) -> Result<(), Stop> {
-        replace_deadline(tx, &self.target, None)
+        let (key, reservation) = open_whole(tx, &self.target)?;
+        let losing = reservation.lines.iter().find(|line| line.lost.is_positive());
+        if let Some(Line { line_id, sku_id, lost, .. }) = losing.filter(|_| !self.allow_short) {
+            refuse!(
+                ReservationShort,
+                "line {line_id} of reservation {} has lost {lost} of SKU {sku_id}: amend it, or set allow_short to wait for that",
+                key.id
+            );
+        }
+        replace_deadline(tx, key, reservation, None)
     }
 }
 
@@ -32,15 +43,28 @@ impl Rule for Extend {
     const KIND: Option<ChangeKind> = Some(ChangeKind::Extend);
 
     fn run(&self, tx: &mut Tx) -> Result<(), Stop> {
-        replace_deadline(tx, &self.target, Some(tx.moment.now + self.ttl))
+        let (key, reservation) = open_whole(tx, &self.target)?;
+        replace_deadline(tx, key, reservation, Some(tx.moment.now + self.ttl))
     }
 }
 
+/// All parts share the one deadline.
+fn open_whole(tx: &mut Tx, target: &Target) -> Result<(Key, Reservation), Stop> {
+    let parts = target.parts(tx);
+    let (key, reservation) = target.open(tx, |key, found| parts.outstanding(key, found))?;
+    parts.check_whole(&key, &reservation)?;
+    Ok((key, reservation))
+}
+
 /// A reservation without a deadline never gets one: a delayed extend must not put a paid hold at risk.
-fn replace_deadline(tx: &mut Tx, target: &Target, deadline: Option<Time>) -> Result<(), Stop> {
-    let (key, mut reservation) = target.open(tx, outstanding)?;
+fn replace_deadline(
+    tx: &mut Tx,
+    key: Key,
+    mut reservation: Reservation,
+    deadline: Option<Time>,
+) -> Result<(), Stop> {
     reservation.expire_time = reservation.expire_time.and(deadline);
-    tx.touch(&reservation.warehouse_id, reservation.outstanding_skus())?;
+    tx.touch(&reservation.outstanding_items(&key.owner_id))?;
     tx.put(key, reservation);
     Ok(())
 }

@@ -21,19 +21,21 @@ impl Rule for Expire {
         let key = Key::reservation(&tx.origin.owner_id, &self.reservation_id);
         let due = tx.get::<Reservation>(&key)?.filter(|found| found.is_overdue(tx.moment.now));
         match due.zip(self.most_lines) {
-            Some((reservation, most)) if reservation.outstanding_skus().count() > most => {
+            Some((reservation, most))
+                if reservation.outstanding_items(&key.owner_id).len() > most =>
+            {
                 let mut reservation = reservation.clone();
-                let Reservation { warehouse_id, lines, .. } = &mut reservation;
+                tx.inherited_biz_no = Some(reservation.biz_no.clone());
                 for line in
-                    lines.iter_mut().filter(|line| line.outstanding().is_positive()).take(most)
+                    reservation.lines.iter_mut().filter(|line| line.is_outstanding()).take(most)
                 {
-                    tx.touch(warehouse_id, [&line.sku_id])?;
-                    tx.release(warehouse_id, line, line.outstanding())?;
+                    tx.touch(&[line.item(&key.owner_id)])?;
+                    tx.release(line, line.outstanding())?;
                 }
                 tx.put(key, reservation);
                 Ok(())
             }
-            _ => tx.look_up(&key).map(drop),
+            _ => tx.look_up(&key, None).map(drop),
         }
     }
 }
@@ -42,7 +44,7 @@ impl Tx<'_> {
     pub(super) fn expire(&mut self, key: &Key) -> Result<(), Stop> {
         let mut reservation = self.get::<Reservation>(key)?.ok_or(INCONSISTENT)?.clone();
         self.kind = Some(ChangeKind::Expire);
-        self.release_all(&mut reservation)?;
+        self.release_all(&mut reservation, |_| true)?;
         reservation.state = ReservationState::Expired;
         self.put(key.clone(), reservation);
         Ok(())

@@ -1,8 +1,8 @@
 //! `ReleaseReservation`: gives up what is short, then what is reserved, and picked goods last.
 
-use super::{Target, target::line_index};
+use super::{Target, target::Parts};
 use crate::{
-    ChangeKind, Freed, Line, LineId, Quantity, Reservation, ReservationState, Scope, WarehouseId,
+    ChangeKind, Freed, Key, Line, LineId, Quantity, Reservation, ReservationState, Scope,
     refusal::refuse,
     rules::{Portion, Rule},
     tx::{INCONSISTENT, Stop, Tx},
@@ -27,9 +27,9 @@ impl Rule for Release {
     const KIND: Option<ChangeKind> = Some(ChangeKind::Release);
 
     fn run(&self, tx: &mut Tx) -> Result<(), Stop> {
-        let key = self.target.key(tx);
+        let (key, parts) = (self.target.key(tx), self.target.parts(tx));
         tx.subject = Some(key.clone());
-        let mut reservation = match tx.look_up(&key)? {
+        let mut reservation = match tx.look_up(&key, self.target.warehouse_id.as_ref())? {
             Some((ReservationState::Active, _)) => {
                 tx.get::<Reservation>(&key)?.ok_or(INCONSISTENT)?.clone()
             }
@@ -46,19 +46,17 @@ impl Rule for Release {
 
         let reserved_before: Vec<_> = reservation.lines.iter().map(Line::reserved).collect();
         match &self.lines {
-            Portion::All => tx.release_all(&mut reservation)?,
-            Portion::Part(parts) => {
+            Portion::All => tx.release_all(&mut reservation, |line| parts.has(line))?,
+            Portion::Part(lines) => {
                 let indexes =
-                    parts.iter().map(|part| line_index(&key, &reservation, &part.line_id));
+                    lines.iter().map(|line| parts.of_line(&key, &reservation, &line.line_id));
                 let indexes = indexes.collect::<Result<Vec<_>, _>>()?;
-                tx.touch(
-                    &reservation.warehouse_id,
-                    indexes.iter().map(|&index| &reservation.lines[index].sku_id),
-                )?;
-                let skus = indexes.iter().map(|&index| &reservation.lines[index].sku_id);
-                tx.require_units(skus.zip(parts.iter().map(|part| part.quantity)))?;
-                for (part, index) in parts.iter().zip(indexes) {
-                    part.release(tx, &reservation.warehouse_id, &mut reservation.lines[index])?;
+                let named = indexes.iter().flatten().map(|index| &reservation.lines[*index]);
+                tx.touch(&named.map(|line| line.item(&key.owner_id)).collect::<Vec<_>>())?;
+                let skus = indexes.iter().map(|indexes| &reservation.lines[indexes[0]].sku_id);
+                tx.require_units(skus.zip(lines.iter().map(|line| line.quantity)))?;
+                for (line, indexes) in lines.iter().zip(indexes) {
+                    line.release(tx, parts, (&key, &mut reservation), &indexes)?;
                 }
             }
         }
@@ -68,6 +66,7 @@ impl Rule for Release {
                 tx.reply.freed.push(Freed {
                     line_id: line.line_id.clone(),
                     sku_id: line.sku_id.clone(),
+                    warehouse_id: line.warehouse_id.clone(),
                     quantity,
                 });
             }
@@ -78,41 +77,45 @@ impl Rule for Release {
 }
 
 impl ReleaseLine {
-    fn release(&self, tx: &mut Tx, warehouse: &WarehouseId, line: &mut Line) -> Result<(), Stop> {
+    /// `indexes` are those of its line's parts.
+    fn release(
+        &self,
+        tx: &mut Tx,
+        parts: Parts,
+        (key, reservation): (&Key, &mut Reservation),
+        indexes: &[usize],
+    ) -> Result<(), Stop> {
         let &Self { ref line_id, quantity, ref scope } = self;
-        tx.check_units_of(&line.sku_id, quantity, line.outstanding())?;
+        let held: Quantity =
+            indexes.iter().map(|index| reservation.lines[*index].outstanding()).sum();
+        tx.check_units_of(&reservation.lines[indexes[0]].sku_id, quantity, held)?;
         if *scope == Scope::default() {
-            let held = line.outstanding();
             if quantity > held {
                 refuse!(
                     ExceedsReservation,
                     "line {line_id} has {held} reserved or short, not {quantity}"
                 );
             }
-        } else {
-            let held = line.held_in(scope);
-            if quantity > held {
-                refuse!(
-                    ExceedsReservation,
-                    "line {line_id} holds {held} at {scope}, not {quantity}"
-                );
-            }
-            line.let_go(tx.edit(&tx.item_key(warehouse, &line.sku_id))?, scope, quantity);
+            return tx.release_across(reservation, indexes, quantity);
         }
-        tx.release(warehouse, line, quantity)
+        let index = parts
+            .one_of_line(key, reservation, line_id, |line| line.held_in(scope).is_positive())?;
+        let line = &mut reservation.lines[index];
+        let held = line.held_in(scope);
+        if quantity > held {
+            refuse!(ExceedsReservation, "line {line_id} holds {held} at {scope}, not {quantity}");
+        }
+        line.let_go(tx.edit(&line.item(&key.owner_id))?, scope, quantity);
+        tx.release(line, quantity)
     }
 }
 
 impl Tx<'_> {
-    /// Gives up `quantity` of what the line has reserved or short.
-    pub(super) fn release(
-        &mut self,
-        warehouse: &WarehouseId,
-        line: &mut Line,
-        quantity: Quantity,
-    ) -> Result<(), Stop> {
-        if quantity > line.short {
-            let item = self.edit(&self.item_key(warehouse, &line.sku_id))?;
+    /// Gives up `quantity` of what the line has reserved or short, and of that last what it waits for.
+    pub(super) fn release(&mut self, line: &mut Line, quantity: Quantity) -> Result<(), Stop> {
+        if quantity > line.short - line.waiting() {
+            let item = self.edit(&line.item(&self.origin.owner_id))?;
+            line.wait_at_most(item, (line.short - quantity).max(Quantity::ZERO));
             line.let_go(item, &Scope::default(), quantity - line.short);
         }
         line.short -= quantity;
@@ -121,11 +124,38 @@ impl Tx<'_> {
         Ok(())
     }
 
-    pub(super) fn release_all(&mut self, reservation: &mut Reservation) -> Result<(), Stop> {
-        self.touch(&reservation.warehouse_id, reservation.outstanding_skus())?;
-        for line in &mut reservation.lines {
-            self.release(&reservation.warehouse_id, line, line.outstanding())?;
+    /// The same for the parts of one line together. Where it has a choice, it takes from the last.
+    pub(super) fn release_across(
+        &mut self,
+        reservation: &mut Reservation,
+        indexes: &[usize],
+        mut quantity: Quantity,
+    ) -> Result<(), Stop> {
+        let tiers: [fn(&Line) -> Quantity; 4] = [
+            |line| line.short - line.waiting(),
+            |line| line.short,
+            Line::movable,
+            Line::outstanding,
+        ];
+        let mut shares = vec![Quantity::ZERO; indexes.len()];
+        for tier in tiers {
+            for (index, share) in indexes.iter().zip(&mut shares).rev() {
+                *share += (tier(&reservation.lines[*index]) - *share).supply(&mut quantity);
+            }
         }
-        Ok(())
+        let mut shares = indexes.iter().zip(shares);
+        shares.try_for_each(|(index, share)| self.release(&mut reservation.lines[*index], share))
+    }
+
+    pub(super) fn release_all(
+        &mut self,
+        reservation: &mut Reservation,
+        is_meant: impl Fn(&Line) -> bool,
+    ) -> Result<(), Stop> {
+        let lines =
+            reservation.lines.iter_mut().filter(|line| line.is_outstanding() && is_meant(line));
+        let lines: Vec<_> = lines.collect();
+        self.touch(&lines.iter().map(|line| line.item(&self.origin.owner_id)).collect::<Vec<_>>())?;
+        lines.into_iter().try_for_each(|line| self.release(line, line.outstanding()))
     }
 }

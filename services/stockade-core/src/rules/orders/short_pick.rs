@@ -1,8 +1,8 @@
 //! `ReportShortPick`: a picker found a position empty.
 
-use super::{Target, target::line_index};
+use super::Target;
 use crate::{
-    ChangeKind, Item, LineId, Lock, LockKind, Place, Text,
+    ChangeKind, Item, Line, LineId, Lock, LockKind, Place, Text,
     refusal::refuse,
     rules::Rule,
     tx::{Stop, Tx},
@@ -20,19 +20,21 @@ impl Rule for ShortPick {
 
     fn run(&self, tx: &mut Tx) -> Result<(), Stop> {
         let Self { line_id, place, .. } = self;
-        let (key, reservation) = self.target.open(tx, |_| Vec::new())?;
-        let line = &reservation.lines[line_index(&key, &reservation, line_id)?];
+        let (key, reservation) = self.target.open(tx, |_, _| Vec::new())?;
+        let holds_there = |line: &Line| line.held_in(&place.into()).is_positive();
+        let index = self.target.parts(tx).one_of_line(&key, &reservation, line_id, holds_there)?;
+        let line = &reservation.lines[index];
         let (lock_id, now) = (tx.new_lock_id("short-pick"), tx.moment.now);
         tx.reason = Text::trusted("short pick");
         let reason = tx.reason.clone();
-        let item = tx.edit::<Item>(&tx.item_key(&reservation.warehouse_id, &line.sku_id))?;
+        let item = tx.edit::<Item>(&line.item(&key.owner_id))?;
 
         // A second picker who was sent to the same position gets the first one's lock.
         let reported = item
             .locks
             .iter()
             .position(|lock| lock.kind == LockKind::ShortPick && lock.scope.matches(place));
-        if reported.is_none() && line.held_in(&place.into()).is_zero() {
+        if reported.is_none() && !holds_there(line) {
             refuse!(
                 ExceedsReservation,
                 "line {line_id} of reservation {} holds nothing at {place}",

@@ -1,8 +1,9 @@
-//! What every step of a reservation's life starts with: finding it, and honouring its deadline.
+//! What every step of a reservation's life starts with: finding it, choosing the parts that the
+//! caller means and may touch, and honouring its deadline.
 
 use crate::{
-    Item, Key, LineId, Reason, Refusal, Reservation, ReservationId, ReservationState, SkuId,
-    Version, WarehouseId,
+    Grant, Item, Key, Label, Line, LineId, Need, Reason, Refusal, Reservation, ReservationId,
+    ReservationState, Version, WarehouseId,
     refusal::refuse,
     tx::{INCONSISTENT, Stop, Tx, expect_version},
 };
@@ -11,7 +12,83 @@ use crate::{
 #[derive(Clone, Debug)]
 pub struct Target {
     pub reservation_id: ReservationId,
+    /// Only its part there.
+    pub warehouse_id: Option<WarehouseId>,
     pub expected_version: Option<Version>,
+}
+
+/// Selects the lines of a reservation that a request acts on. To its rule, there are no others.
+#[derive(Clone, Copy)]
+pub struct Parts<'a> {
+    granted: &'a Grant<WarehouseId>,
+    only: Option<&'a WarehouseId>,
+}
+
+impl<'a> Parts<'a> {
+    pub fn of(tx: &Tx<'a>, only: Option<&'a WarehouseId>) -> Self {
+        Self { granted: &tx.origin.warehouses, only }
+    }
+
+    pub fn has(self, line: &Line) -> bool {
+        line.is_shown_to(self.granted) && self.only.is_none_or(|only| *only == line.warehouse_id)
+    }
+
+    /// The items of which they have something reserved or short.
+    pub fn outstanding(self, key: &Key, reservation: &Reservation) -> Vec<Key> {
+        let lines = reservation.lines.iter().filter(|line| self.has(line) && line.is_outstanding());
+        lines.map(|line| line.item(&key.owner_id)).collect()
+    }
+
+    /// The indexes of a line's parts, of which there is at least one.
+    pub fn of_line(
+        self,
+        key: &Key,
+        reservation: &Reservation,
+        id: &LineId,
+    ) -> Result<Vec<usize>, Stop> {
+        let lines = reservation.lines.iter().enumerate();
+        let parts = lines.filter(|(_, line)| line.line_id == *id && self.has(line));
+        let parts: Vec<_> = parts.map(|(index, _)| index).collect();
+        if parts.is_empty() {
+            let there = self.only.map_or_default(|only| format!(" in warehouse {only}"));
+            refuse!(LineNotFound, "reservation {} has no line {id}{there}", key.id);
+        }
+        Ok(parts)
+    }
+
+    /// The one part of a line that `fits`, or its first if none does. It refuses to guess between several.
+    pub fn one_of_line(
+        self,
+        key: &Key,
+        reservation: &Reservation,
+        id: &LineId,
+        fits: impl Fn(&Line) -> bool,
+    ) -> Result<usize, Stop> {
+        let parts = self.of_line(key, reservation, id)?;
+        let mut fitting = parts.iter().filter(|index| fits(&reservation.lines[**index]));
+        match (fitting.next(), fitting.next()) {
+            (Some(a), Some(b)) => refuse!(
+                InvalidField("warehouse_id"),
+                "line {id} of reservation {} has such goods in warehouses {} and {}: give warehouse_id to say which",
+                key.id,
+                reservation.lines[*a].warehouse_id,
+                reservation.lines[*b].warehouse_id
+            ),
+            (only, _) => Ok(*only.unwrap_or(&parts[0])),
+        }
+    }
+
+    /// Refuses to change what all parts share, such as the deadline, for a caller who lacks one.
+    pub fn check_whole(self, key: &Key, reservation: &Reservation) -> Result<(), Stop> {
+        if reservation.lines.iter().any(|line| line.is_outstanding() && !self.has(line)) {
+            refuse!(
+                PermissionDenied,
+                "this would change all of reservation {}, and this token may not touch all of it",
+                key.id
+            );
+        }
+        Ok(())
+    }
 }
 
 impl Target {
@@ -19,60 +96,63 @@ impl Target {
         Key::reservation(&tx.origin.owner_id, &self.reservation_id)
     }
 
+    pub(super) fn parts<'a>(&'a self, tx: &Tx<'a>) -> Parts<'a> {
+        Parts::of(tx, self.warehouse_id.as_ref())
+    }
+
     pub(super) fn check_version(&self, reservation: &Reservation) -> Result<(), Stop> {
         let what = format_args!("reservation {}", self.reservation_id);
         expect_version(&what, reservation.version, self.expected_version)
     }
 
-    /// The active reservation, to be edited and put back. `skus` says which of its items the rule
-    /// works on: their losses are dealt with first, so that nothing expired or recalled is ever shipped.
+    /// The active reservation, to be edited and put back. `items` says which the rule works on: their
+    /// losses are dealt with first, so that nothing expired or recalled is ever shipped.
     pub(super) fn open(
         &self,
         tx: &mut Tx,
-        skus: impl FnOnce(&Reservation) -> Vec<SkuId>,
+        items: impl FnOnce(&Key, &Reservation) -> Vec<Key>,
     ) -> Result<(Key, Reservation), Stop> {
         let key = self.key(tx);
-        tx.check_active(&key)?;
+        tx.check_active(&key, self.warehouse_id.as_ref())?;
         let reservation = tx.get::<Reservation>(&key)?.ok_or(INCONSISTENT)?;
         self.check_version(reservation)?;
-        let (warehouse, skus) = (reservation.warehouse_id.clone(), skus(reservation));
-        tx.require_items(&warehouse, &skus)?;
+        let items = items(&key, reservation);
+        tx.require(items.iter().cloned().map(Need::Record))?;
         tx.subject = Some(key.clone());
-        for sku in &skus {
-            tx.apply_losses(&tx.item_key(&warehouse, sku))?;
-        }
+        tx.for_all(&items, Tx::apply_losses)?;
         let reservation = tx.get::<Reservation>(&key)?.ok_or(INCONSISTENT)?.clone();
         Ok((key, reservation))
     }
 }
 
-/// For [`Target::open`]: every item of which something is reserved or short.
-pub(super) fn outstanding(reservation: &Reservation) -> Vec<SkuId> {
-    reservation.outstanding_skus().cloned().collect()
-}
-
-pub(crate) fn line_index(key: &Key, reservation: &Reservation, id: &LineId) -> Result<usize, Stop> {
-    match reservation.lines.iter().position(|line| line.line_id == *id) {
-        Some(index) => Ok(index),
-        None => refuse!(LineNotFound, "reservation {} has no line {id}", key.id),
-    }
-}
-
 impl Tx<'_> {
-    /// The reservation's state, if there is one and the caller may see it, having performed its
-    /// expiry if that is due. Says whether it did.
-    pub(super) fn look_up(&mut self, key: &Key) -> Result<Option<(ReservationState, bool)>, Stop> {
+    /// The state of the reservation's parts that the caller means, if there is such a reservation,
+    /// having performed its expiry if that is due. Says whether it did.
+    pub(super) fn look_up(
+        &mut self,
+        key: &Key,
+        only: Option<&WarehouseId>,
+    ) -> Result<Option<(ReservationState, bool)>, Stop> {
         let Some(reservation) = self.get::<Reservation>(key)? else { return Ok(None) };
-        let warehouse = reservation.warehouse_id.clone();
-        if !warehouse.is_empty() && !self.origin.warehouses.allows(&warehouse) {
+        let (id, parts) = (&key.id, Parts { granted: &self.origin.warehouses, only });
+        if reservation.is_hidden_from(parts.granted) {
             refuse!(
                 PermissionDenied,
-                "reservation {} is in a warehouse that this token may not touch",
-                key.id
+                "reservation {id} is in a warehouse that this token may not touch"
             );
         }
-        let (state, is_overdue) = (reservation.state, reservation.is_overdue(self.moment.now));
-        self.revealed_warehouse = warehouse;
+        let meant = reservation.lines.iter().filter(|line| parts.has(line));
+        let is_elsewhere = !reservation.lines.is_empty() && meant.clone().next().is_none();
+        let (state, is_overdue) =
+            (reservation.state_of(meant), reservation.is_overdue(self.moment.now));
+        let seen = reservation.lines_in(parts.granted).map(|line| line.warehouse_id.clone());
+        let (mut seen, biz_no): (Vec<_>, _) = (seen.collect(), reservation.biz_no.clone());
+        self.revealed.append(&mut seen);
+        if let Some(only) = only.filter(|_| is_elsewhere) {
+            refuse!(ReservationNotFound, "reservation {id} is not in warehouse {only}");
+        }
+        let is_alone = self.inherited_biz_no.as_ref().is_none_or(|other| *other == biz_no);
+        self.inherited_biz_no = Some(if is_alone { biz_no } else { Label::default() });
         if is_overdue {
             self.expire(key)?;
             return Ok(Some((ReservationState::Expired, true)));
@@ -80,9 +160,13 @@ impl Tx<'_> {
         Ok(Some((state, false)))
     }
 
-    pub(crate) fn check_active(&mut self, key: &Key) -> Result<(), Stop> {
+    pub(crate) fn check_active(
+        &mut self,
+        key: &Key,
+        only: Option<&WarehouseId>,
+    ) -> Result<(), Stop> {
         let id = &key.id;
-        match self.look_up(key)? {
+        match self.look_up(key, only)? {
             None => refuse!(ReservationNotFound, "there is no reservation {id}"),
             Some((ReservationState::Active, _)) => Ok(()),
             Some((ReservationState::Expired, just_now)) => {
@@ -91,24 +175,19 @@ impl Tx<'_> {
                 Err(stop(Refusal::new(Reason::ReservationExpired, cause), just_now))
             }
             Some((state, _)) => {
-                refuse!(ReservationClosed, "reservation {id} is already {}", state.as_str())
+                let there = only.map_or_default(|only| format!(" in warehouse {only}"));
+                refuse!(ReservationClosed, "reservation {id} is already {}{there}", state.as_str())
             }
         }
     }
 
     /// Gives a change to each of these items that exists, so that watchers see the step, and so
     /// that the item's version guards its list of holders.
-    pub(crate) fn touch<'s>(
-        &mut self,
-        warehouse: &WarehouseId,
-        skus: impl IntoIterator<Item = &'s SkuId>,
-    ) -> Result<(), Stop> {
-        let skus: Vec<_> = skus.into_iter().collect();
-        self.require_items(warehouse, skus.iter().copied())?;
-        for sku in skus {
-            let key = self.item_key(warehouse, sku);
-            if self.get::<Item>(&key)?.is_some() {
-                self.edit::<Item>(&key)?;
+    pub(crate) fn touch(&mut self, items: &[Key]) -> Result<(), Stop> {
+        self.require(items.iter().cloned().map(Need::Record))?;
+        for key in items {
+            if self.get::<Item>(key)?.is_some() {
+                self.edit::<Item>(key)?;
             }
         }
         Ok(())

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use stockade_core::{
-    ChangeDetail, Counts, EventId, Item, Key, Place, Position, Quantity, Reservation,
+    ChangeDetail, Counts, EventId, Item, Key, Place, Position, Quantity, Queue, Reservation, Totals,
 };
 
 /// One item's books, as rebuilt from the evidence.
@@ -12,9 +12,10 @@ pub struct Books {
     last_event: EventId,
     positions: BTreeMap<Place, Counts>,
     sums: Counts,
-    last_totals: stockade_core::Totals,
+    last_totals: Totals,
     held: BTreeMap<Place, Quantity>,
     picked: BTreeMap<Place, Quantity>,
+    waiting: BTreeMap<Queue, Quantity>,
     /// Only the first fault is kept: the others usually follow from it.
     fault: Option<String>,
 }
@@ -63,12 +64,14 @@ impl Books {
         self.require(reservation.is_active(), || {
             "a closed reservation is listed as a holder".into()
         });
-        for allocation in reservation
-            .lines
-            .iter()
-            .filter(|line| line.sku_id == key.sku_id)
-            .flat_map(|line| &line.allocations)
-        {
+        for line in reservation.lines_on(key) {
+            self.require(line.waiting() <= line.short, || {
+                "a line waits for more than it is short".into()
+            });
+            line.queues()
+                .for_each(|(queue, waiting)| *self.waiting.entry(queue).or_default() += waiting);
+        }
+        for allocation in reservation.lines_on(key).flat_map(|line| &line.allocations) {
             *self.held.entry(allocation.place.clone()).or_default() += allocation.quantity;
             if allocation.picked {
                 *self.picked.entry(allocation.place.clone()).or_default() += allocation.quantity;
@@ -86,7 +89,13 @@ impl Books {
             .stocked_positions()
             .map(|position| (position.place.clone(), position.shown()))
             .collect();
-        self.require(stored == self.positions && item.totals() == self.last_totals, || {
+        // The upgrade from format 1 made lines wait without a change, and the holders vouch for those.
+        let totals = Totals {
+            waiting: self.last_totals.waiting,
+            owed: self.last_totals.owed,
+            ..item.totals()
+        };
+        self.require(stored == self.positions && totals == self.last_totals, || {
             "the ledger does not replay to the stock".into()
         });
 
@@ -106,6 +115,10 @@ impl Books {
         self.require(self.held == claimed, || {
             "reserved is not what the open reservations hold".into()
         });
+        self.require(
+            self.waiting.iter().eq(item.queues.iter().map(|(queue, waiting)| (queue, waiting))),
+            || "waiting is not what the open reservations wait for".into(),
+        );
         self.require(self.picked == booked(|position| position.picked), || {
             "picked is not what the open reservations have picked".into()
         });

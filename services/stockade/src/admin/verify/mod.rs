@@ -1,5 +1,5 @@
-//! Proves that the books add up: the ledger replays to the stock, and `reserved` and `locked` equal
-//! the open reservations and locks. Each page is checked in one snapshot, so writes may go on.
+//! Proves that the books add up: the ledger replays to the stock, and `reserved`, `waiting`, `locked`
+//! and `incoming` equal the open reservations, locks and inbounds. Each page is checked in one snapshot, so writes may go on.
 
 mod books;
 mod surroundings;

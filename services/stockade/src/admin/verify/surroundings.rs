@@ -1,4 +1,4 @@
-//! Checks items against the records that they have to follow: their warehouses and their batches.
+//! Checks items against the records that they have to follow: their warehouses, batches, products and inbounds.
 
 use std::collections::BTreeMap;
 
@@ -21,7 +21,10 @@ pub async fn check(
             .map(|position| &position.place.batch_no)
             .filter(|batch| !batch.is_empty());
         let batches = batches.map(|batch| Key::batch_index(&key.owner_id, &key.sku_id, batch));
-        for followed in batches.chain([Key::warehouse(&key.owner_id, &key.warehouse_id)]) {
+        let product = (!item.queues.is_empty()).then(|| Key::product(&key.owner_id, &key.sku_id));
+        for followed in
+            batches.chain(product).chain([Key::warehouse(&key.owner_id, &key.warehouse_id)])
+        {
             let listed = followers.entry(followed).or_default();
             listed.extend((listed.last() != Some(&index)).then_some(index));
         }
@@ -36,6 +39,9 @@ pub async fn check(
                     .as_ref()
                     .and_then(Record::warehouse)
                     .and_then(|found| layout_fault(item, found)),
+                Ok(found) if followed.kind == Kind::Product => item
+                    .neglects_queues(found.as_ref().and_then(Record::product))
+                    .then(|| "stock is on sale that a waiting line could use".into()),
                 Ok(found) => batch_fault(
                     key,
                     item,
@@ -47,7 +53,12 @@ pub async fn check(
         }
         Ok(())
     };
-    connection.read_all(&keys, take).await
+    connection.read_all(&keys, take).await?;
+    for index in connection.misstated_incoming(items).await? {
+        books[index]
+            .require(false, || "incoming is not what the open inbounds are to bring".into());
+    }
+    Ok(())
 }
 
 /// An item that is still to follow a new layout says so by its version of it.

@@ -3,7 +3,7 @@
 
 use foldhash::{HashMap, HashSet, HashSetExt};
 use stockade_core::{
-    HoldersKey, Key, Kind, Moment, Need, Probe, Time, Undecided, WorkingSet, decide,
+    BehindKey, HoldersKey, Key, Kind, Moment, Need, Probe, Time, Undecided, WorkingSet, decide,
 };
 use tokio::sync::SemaphorePermit;
 use uuid::Uuid;
@@ -68,6 +68,7 @@ struct Wanted {
     /// Each with whether the rule expects it not to exist.
     records: HashMap<Key, bool>,
     holders: HashSet<HoldersKey>,
+    behind: HashSet<BehindKey>,
     probes: HashSet<Probe>,
 }
 
@@ -241,10 +242,12 @@ impl<'a> Group<'a> {
             if pending.is_empty() || !self.continue_or_defer() {
                 return Ok(());
             }
-            if !wanted.holders.is_empty() {
+            if !wanted.holders.is_empty() || !wanted.behind.is_empty() {
                 // The commit guards a list of holders only through its item's version. That version may
                 // be one that the group before is still writing, and the list has to match it.
-                turn.wait_for_writes_to(wanted.holders.iter().map(|holders| &holders.item)).await;
+                let items = wanted.holders.iter().map(|holders| &holders.item);
+                turn.wait_for_writes_to(items.chain(wanted.behind.iter().map(|key| &key.item)))
+                    .await;
             }
             self.fetch(wanted, connection).await?;
         }
@@ -302,6 +305,10 @@ impl<'a> Group<'a> {
                 wanted.holders.insert(*key);
                 return false;
             }
+            Need::Behind(key) => {
+                wanted.behind.insert(*key);
+                return false;
+            }
             Need::Probe(probe) => {
                 wanted.probes.insert(*probe);
                 return false;
@@ -335,6 +342,12 @@ impl<'a> Group<'a> {
             let answer = connection.probe(&probe).await?;
             self.working_set.supply_probe(probe, answer);
         }
+        let behind = Vec::from_iter(wanted.behind);
+        let sums = connection.waiting_behind(&behind).await?;
+        behind
+            .into_iter()
+            .zip(sums)
+            .for_each(|(key, sum)| self.working_set.supply_behind(key, sum));
         if !wanted.holders.is_empty() {
             let keys = Vec::from_iter(wanted.holders);
             let pages = connection.holders(&keys).await?;

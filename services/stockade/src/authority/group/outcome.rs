@@ -18,7 +18,14 @@ impl Group<'_> {
     /// The jobs that have been decided, in that order.
     fn decided(&self) -> impl Iterator<Item = (&Job, DecidedRequest<'_>)> {
         self.order.iter().filter_map(|index| {
-            let Resolution::Decided { stored, changes, has_effect, .. } = &self.resolutions[*index]
+            let Resolution::Decided {
+                stored,
+                changes,
+                biz_no,
+                reservation_changes,
+                has_effect,
+                ..
+            } = &self.resolutions[*index]
             else {
                 return None;
             };
@@ -31,6 +38,8 @@ impl Group<'_> {
                     reuse_count,
                     answer: stored,
                     changes,
+                    biz_no,
+                    reservation_changes,
                     has_effect: *has_effect,
                 },
             ))

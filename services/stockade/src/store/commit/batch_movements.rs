@@ -2,16 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use stockade_core::{BatchNo, Change, ChangeKind, Key, Label, Origin, Quantity, ReservationId};
+use stockade_core::{BatchNo, Change, Quantity, ReservationId};
 
-use super::{
-    parts::{DecidedRequest, TouchedRecord},
-    statement::Statement,
-};
+use super::{parts::DecidedRequest, statement::Statement};
 use crate::store::types::{At, serialize};
 
 struct Row<'a> {
-    origin: &'a Origin,
+    request: &'a DecidedRequest<'a>,
     change: &'a Change,
     batch_no: &'a BatchNo,
     quantity: Quantity,
@@ -20,29 +17,14 @@ struct Row<'a> {
 impl<'a> Row<'a> {
     fn shipped(&self) -> Option<&'a ReservationId> {
         let detail = &self.change.detail;
-        detail.reservation_ids.first().filter(|_| detail.kind == ChangeKind::Commit)
-    }
-
-    fn biz_no(&self, records: &'a [TouchedRecord]) -> &'a Label {
-        let of_reservation = |id| {
-            let key = Key::reservation(&self.origin.owner_id, id);
-            let index = records.binary_search_by_key(&&key, |record| record.key).ok()?;
-            Some(&records[index].slot.current.as_ref()?.reservation()?.biz_no)
-        };
-        let own = &self.origin.biz_no;
-        self.shipped().filter(|_| own.is_empty()).and_then(of_reservation).unwrap_or(own)
+        detail.reservation_ids.first().filter(|_| detail.kind.ships())
     }
 }
 
-/// `records` are in key order.
-pub(super) fn write(
-    requests: &[DecidedRequest],
-    records: &[TouchedRecord],
-    statement: &mut Statement,
-) {
+pub(super) fn write(requests: &[DecidedRequest], statement: &mut Statement) {
     let mut rows = Vec::new();
-    for &DecidedRequest { origin, changes, .. } in requests {
-        for change in changes {
+    for request in requests {
+        for change in request.changes {
             let mut gains = BTreeMap::<_, Quantity>::new();
             for moved in change.detail.movements.iter().filter(|m| !m.place.batch_no.is_empty()) {
                 *gains.entry(&moved.place.batch_no).or_default() +=
@@ -50,7 +32,7 @@ pub(super) fn write(
             }
             let gains = gains.into_iter().filter(|(_, gain)| !gain.is_zero());
             rows.extend(gains.map(|(batch_no, quantity)| Row {
-                origin,
+                request,
                 change,
                 batch_no,
                 quantity,
@@ -66,7 +48,7 @@ pub(super) fn write(
         .column("kinds", |row| serialize(&row.change.detail.kind).replace('"', ""))
         .column("quantities", |row| String::from(row.quantity))
         .column("reservation_ids", |row| row.shipped().map_or("", ReservationId::as_str))
-        .column("biz_nos", |row| row.biz_no(records).as_str())
+        .column("biz_nos", |row| row.request.biz_no.as_str())
         .column("transfer_ids", |row| row.change.detail.transfer_id.as_str())
-        .column("request_ids", |row| row.origin.request_id.as_str());
+        .column("request_ids", |row| row.request.origin.request_id.as_str());
 }

@@ -14,15 +14,15 @@ const ORDINARY: usize = 20;
 /// `requests` are in the order of deciding, which is that of each item's versions.
 pub(super) fn write(requests: &[DecidedRequest], statement: &mut Statement) {
     let mut changes: Vec<_> = (requests.iter())
-        .flat_map(|request| request.changes.iter().map(|change| (change, request.origin)))
+        .flat_map(|request| request.changes.iter().map(move |change| (change, request)))
         .collect();
     changes.sort_by_key(|(change, _)| change.event_id.item_no());
     let lines =
-        changes.iter().map(|(Change { event_id, create_time, detail, .. }, origin)| LedgerLine {
+        changes.iter().map(|(Change { event_id, create_time, detail, .. }, request)| LedgerLine {
             event_id: *event_id,
             create_time: *create_time,
-            request_id: origin.request_id.clone(),
-            biz_no: origin.biz_no.clone(),
+            request_id: request.origin.request_id.clone(),
+            biz_no: request.biz_no.clone(),
             detail,
         });
     let lines: Vec<_> = lines.collect();

@@ -10,13 +10,13 @@ mod parts;
 mod requests;
 mod statement;
 
-use stockade_core::{Kind, Record, Time};
+use stockade_core::{Key, Kind, Record, Time, WarehouseId};
 use uuid::Uuid;
 
 pub use self::parts::{DecidedRequest, TouchedRecord};
 use self::statement::{Call, Statement};
 use super::{
-    format::FeedEntry,
+    format::{FeedEntry, OutboxLine},
     types::{At, JsonLines},
 };
 
@@ -28,7 +28,7 @@ pub struct Commit<'a> {
     pub records: Vec<TouchedRecord<'a>>,
     /// In the order of deciding.
     pub requests: Vec<DecidedRequest<'a>>,
-    /// The outbox row; empty if nothing changed.
+    /// The outbox row, but for the requests' changes to reservations.
     pub feed_entries: &'a [FeedEntry],
 }
 
@@ -53,18 +53,27 @@ impl Commit<'_> {
         layouts::write(&self.records, &mut statement);
         self.guards(&mut statement);
         ledger::write(&self.requests, &mut statement);
-        batch_movements::write(&self.requests, &self.records, &mut statement);
+        batch_movements::write(&self.requests, &mut statement);
         holds::write(self.changed(Record::reservation), &mut statement);
         finders::write(self.changed(Record::item), &mut statement);
-        statement
-            .call("publish", self.feed_entries)
-            .value("new_entries", JsonLines(self.feed_entries));
+        let reservations = self.requests.iter().flat_map(|request| request.reservation_changes);
+        let entries = self.feed_entries.iter().map(OutboxLine::Entry);
+        let lines: Vec<_> = entries.chain(reservations.map(OutboxLine::Reservation)).collect();
+        statement.call("publish", &lines).value("new_entries", JsonLines(&lines));
         statement
     }
 
     /// The records that it writes.
     pub fn written(&self) -> impl Iterator<Item = &Record> {
         self.records.iter().filter(|row| row.slot.is_changed).flat_map(|row| &row.slot.current)
+    }
+
+    /// The items, products and warehouses that it writes, each with its new etag.
+    pub fn published(&self) -> impl Iterator<Item = (&Key, Uuid, &Record)> {
+        self.records.iter().filter(|row| row.slot.is_changed).filter_map(|row| {
+            let record = row.slot.current.as_ref().filter(|record| record.published().is_some())?;
+            Some((row.key, record.item().map_or(self.etag, |item| item.last_event_id.0), record))
+        })
     }
 
     /// The records that exist afterwards and that `view` selects.
@@ -123,12 +132,14 @@ impl Commit<'_> {
                     reservation.expire_time.filter(|_| reservation.is_active()).map(At)
                 })
                 .column("statuses", |(_, reservation)| reservation.state.as_str())
-                .column("states", |(_, reservation)| JsonLines::one(*reservation));
+                .column("states", |(_, reservation)| JsonLines::one(*reservation))
+                .column("warehouses", |(_, reservation)| {
+                    reservation.only_warehouse().map_or("", WarehouseId::as_str)
+                });
             if is_update {
                 call.column("seens", |(row, _)| row.seen);
             } else {
-                call.column("warehouses", |(_, reservation)| reservation.warehouse_id.as_str())
-                    .column("biz_nos", |(_, reservation)| reservation.biz_no.as_str());
+                call.column("biz_nos", |(_, reservation)| reservation.biz_no.as_str());
             }
         }
     }

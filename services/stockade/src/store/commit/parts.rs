@@ -1,6 +1,6 @@
 //! The records and requests that a commit is made from.
 
-use stockade_core::{Change, Key, Origin, Slot};
+use stockade_core::{Change, Key, Label, Origin, ReservationChange, Slot};
 use uuid::Uuid;
 
 /// A record that the group read or wrote.
@@ -24,6 +24,9 @@ pub struct DecidedRequest<'a> {
     /// What a retry is answered from. The store does not look inside it.
     pub answer: &'a [u8],
     pub changes: &'a [Change],
+    /// That of its changes, which may be its reservation's.
+    pub biz_no: &'a Label,
+    pub reservation_changes: &'a [ReservationChange],
     /// Whether it changed any record. The row of one that did is kept for ever.
     pub has_effect: bool,
 }

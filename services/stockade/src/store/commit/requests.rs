@@ -30,7 +30,7 @@ pub(super) fn write(requests: &[DecidedRequest], time: Time, statement: &mut Sta
         .column("owners", |(request, ..)| request.origin.owner_id.as_str())
         .column("request_ids", |(request, ..)| request.origin.request_id.as_str())
         .column("reuse_counts", |(request, ..)| request.reuse_count)
-        .column("biz_nos", |(request, ..)| request.origin.biz_no.as_str())
+        .column("biz_nos", |(request, ..)| request.biz_no.as_str())
         .column("starts", |(_, answer, _)| int(answer.start + 1))
         .column("sizes", |(_, answer, _)| int(answer.len()))
         .column("firsts", |(.., changes)| int(changes.start + 1))

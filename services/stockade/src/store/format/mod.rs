@@ -9,11 +9,15 @@ mod feed_entry;
 mod golden;
 mod ledger_line;
 mod record;
+mod reservation_entry;
+mod spot;
 
 pub use self::{
     feed_entry::{Action, FeedEntry, Traced},
     ledger_line::{LedgerLine, MOST_A_RUN},
     record::{Parsed, parse_item, parse_record},
+    reservation_entry::{OutboxLine, is_reservation_entry, parse_reservation_entry},
+    spot::SpotColumns,
 };
 
 /// The one format that this build reads and writes. The table `stockade.format` has the database's.

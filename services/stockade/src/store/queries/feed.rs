@@ -2,12 +2,12 @@
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
-use stockade_core::Time;
+use stockade_core::{ReservationChange, Time};
 
 use crate::store::{
     clock::Uptime,
     error::Result,
-    format::FeedEntry,
+    format::{FeedEntry, is_reservation_entry, parse_reservation_entry},
     pool::Connection,
     query::query,
     types::{At, JsonLines},
@@ -54,7 +54,17 @@ pub struct Step {
 impl Step {
     /// Each entry is parsed on its own, so one that is damaged hides no other.
     pub fn entries(&self) -> impl Iterator<Item = serde_json::Result<FeedEntry>> {
-        self.entries.lines().map(FeedEntry::parse)
+        self.entries.lines().take_while(|line| !is_reservation_entry(line)).map(FeedEntry::parse)
+    }
+
+    /// They come after the entries.
+    pub fn reservation_changes(
+        &self,
+    ) -> impl Iterator<Item = serde_json::Result<ReservationChange>> {
+        self.entries
+            .lines()
+            .skip_while(|line| !is_reservation_entry(line))
+            .map(parse_reservation_entry)
     }
 }
 

@@ -4,7 +4,8 @@ use std::ops::RangeInclusive;
 
 use sqlx::{Row, postgres::PgRow};
 use stockade_core::{
-    BatchNo, Change, EventId, Grant, Label, OwnerId, RequestId, Time, Version, WarehouseId,
+    BatchNo, Change, EventId, Grant, Label, OwnerId, RequestId, ReservationId, Time, Version,
+    WarehouseId,
 };
 
 use crate::store::{
@@ -29,6 +30,8 @@ pub struct History<'a> {
     /// The item's last event, which says where its changes are.
     pub last: EventId,
     pub after: Version,
+    pub up_to: Version,
+    pub reservation_id: Option<&'a ReservationId>,
     pub batch_no: Option<&'a BatchNo>,
     pub start_time: Option<Time>,
     pub end_time: Option<Time>,
@@ -106,7 +109,8 @@ impl Connection<'_> {
         history: &History<'_>,
         limit: usize,
     ) -> Result<Page<Recorded, Version>> {
-        let (item_no, mut newest) = (history.last.item_no(), history.last.version());
+        let (item_no, mut newest) =
+            (history.last.item_no(), history.last.version().min(history.up_to));
         let mut first = history.after.min(newest) + 1;
         if history.start_time.or(history.end_time).is_some() {
             let statement = query(
@@ -122,15 +126,16 @@ impl Connection<'_> {
                 end.map_or(newest, |end| newest.min(end.cast_unsigned() + u64::from(MOST_A_RUN)));
         }
         // The first run may begin before the start time.
-        let span =
-            if history.batch_no.is_some() { SCAN } else { limit as u64 + u64::from(MOST_A_RUN) };
+        let is_filtered = history.batch_no.is_some() || history.reservation_id.is_some();
+        let span = if is_filtered { SCAN } else { limit as u64 + u64::from(MOST_A_RUN) };
         let last = newest.min(first + span);
 
         // An id cannot hold an unescaped quote, so this text occurs only as a movement's batch.
         let batch = history.batch_no.map(|batch| format!(r#",{}],"before""#, serialize(batch)));
+        let text = batch.or(history.reservation_id.map(serialize));
         let statement = query(concat!(
             select_part!("$first", "$last"),
-            "FROM stockade.runs($item_no, $first, $last) l WHERE $batch IS NULL OR strpos(l.changes, $batch) > 0
+            "FROM stockade.runs($item_no, $first, $last) l WHERE $text IS NULL OR strpos(l.changes, $text) > 0
              ORDER BY l.first_version LIMIT $limit"
         ));
         let most_runs = rows_for(limit + 1);
@@ -139,7 +144,7 @@ impl Connection<'_> {
             .bind("first", first.cast_signed())
             .bind("last", last.cast_signed());
         let (runs, is_whole) =
-            self.page(statement.bind("batch", batch).bind("limit", most_runs), parse_part).await?;
+            self.page(statement.bind("text", text).bind("limit", most_runs), parse_part).await?;
 
         let is_cut = !is_whole || runs.len() > limit + 1;
         let mut changes: Vec<Recorded> = runs.into_iter().flatten().collect();
@@ -155,6 +160,9 @@ impl Connection<'_> {
             history.start_time.is_none_or(|start| change.create_time >= start)
                 && !is_past_end(change)
                 && history.batch_no.is_none_or(moves)
+                && history
+                    .reservation_id
+                    .is_none_or(|id| change.detail.reservation_ids.contains(id))
         });
         let mut page = Page::new((changes, true), limit, |row| row.change.event_id.version());
         page.next = page.next.or(has_more.then_some(scanned));

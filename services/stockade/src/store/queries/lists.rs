@@ -40,6 +40,7 @@ pub struct ReservationFilter {
     pub biz_no: Option<Label>,
     pub sku_id: Option<SkuId>,
     pub state: Option<ReservationState>,
+    pub waiting_only: bool,
 }
 
 impl Connection<'_> {
@@ -98,10 +99,23 @@ impl Connection<'_> {
     ) -> Result<Page<(Key, Reservation), ReservationId>> {
         let by_document = filter.biz_no.as_ref().is_some_and(|biz_no| !biz_no.is_empty());
         let by_holds = filter.sku_id.is_some() || filter.state == Some(ReservationState::Active);
-        let sql = if !by_document && by_holds && !self.are_dense(filter).await? {
-            include_str!("lists_reservations_by_holds.sql")
+        macro_rules! filtered {
+            ($file:literal, $order:literal) => {
+                concat!(
+                    include_str!($file),
+                    include_str!("lists_reservations_filter.sql"),
+                    "ORDER BY ",
+                    $order,
+                    " LIMIT $limit"
+                )
+            };
+        }
+        let sql = if !by_document
+            && (filter.waiting_only || by_holds && !self.are_dense(filter).await?)
+        {
+            filtered!("lists_reservations_by_holds.sql", "found.reservation_id")
         } else {
-            include_str!("lists_reservations.sql")
+            filtered!("lists_reservations.sql", "reservation_id")
         };
         let statement = query(sql)
             .bind("owner", filter.owner_id.as_str())
@@ -111,6 +125,7 @@ impl Connection<'_> {
             .bind("biz_no", filter.biz_no.as_ref().map(Label::as_str))
             .bind("sku", filter.sku_id.as_ref().map(SkuId::as_str))
             .bind("state", filter.state.map(ReservationState::as_str))
+            .bind("waiting_only", filter.waiting_only)
             .bind("limit", rows_for(limit));
         let parse = |row: &PgRow| {
             let key = Key::reservation(&filter.owner_id, &ReservationId::trusted(row.try_get(0)?));

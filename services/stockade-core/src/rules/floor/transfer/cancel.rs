@@ -38,7 +38,7 @@ impl Rule for CancelTransfer {
                 "transfer {id} is from a warehouse that this token may not touch"
             );
         }
-        tx.revealed_warehouse = source.clone();
+        tx.revealed.push(source.clone());
         if transfer.is_closed() {
             refuse!(TransferClosed, "transfer {id} is closed");
         }
@@ -52,8 +52,8 @@ impl Rule for CancelTransfer {
         tx.require_arrivals(&source, &batches.collect::<Vec<_>>())?;
         tx.require_items(&destination, open.iter().map(|line| &line.sku_id))?;
         for line in open {
-            tx.edit::<Item>(&tx.item_key(&destination, &line.sku_id))?.in_transit -=
-                line.in_transit();
+            let awaiting = tx.edit::<Item>(&tx.item_key(&destination, &line.sku_id))?;
+            awaiting.expect_transfer(-line.in_transit(), transfer.expect_time);
             line.returned += line.in_transit();
             let item = tx.item_key(&source, &line.sku_id);
             for parcel in std::mem::take(&mut line.parcels) {

@@ -15,6 +15,7 @@ pub struct DispatchTransfer {
     /// Differs from `warehouse_id`.
     pub to_warehouse_id: WarehouseId,
     pub lines: Vec<DispatchLine>,
+    pub expect_time: Option<Time>,
 }
 
 #[derive(Clone, Debug)]
@@ -49,6 +50,7 @@ impl Rule for DispatchTransfer {
             warehouse_id: self.warehouse_id.clone(),
             to_warehouse_id: self.to_warehouse_id.clone(),
             create_time: tx.moment.now,
+            expect_time: self.expect_time,
             ..Transfer::default()
         };
         for (index, line) in self.lines.iter().enumerate() {
@@ -56,10 +58,7 @@ impl Rule for DispatchTransfer {
             let (parcel, expire_time) =
                 line.load(tx, index, &tx.item_key(&self.warehouse_id, &sku_id))?;
             let destination = tx.item_key(&self.to_warehouse_id, &sku_id);
-            let is_new = tx.record(&destination)?.is_none();
-            let item = tx.edit::<Item>(&destination)?;
-            item.is_only_awaited |= is_new;
-            item.in_transit += line.quantity;
+            tx.awaiting(&destination)?.expect_transfer(line.quantity, self.expect_time);
             // A batch that the destination would refuse is refused before it travels.
             tx.batch_expiry(&destination, &place.batch_no, expire_time)?;
 

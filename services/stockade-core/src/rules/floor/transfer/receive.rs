@@ -60,7 +60,7 @@ impl Rule for ReceiveTransfer {
             }
             tx.check_units_of(&at.sku_id, quantity, line.in_transit())?;
             let item = tx.item_key(warehouse, &at.sku_id);
-            tx.edit::<Item>(&item)?.in_transit -= quantity;
+            tx.edit::<Item>(&item)?.expect_transfer(-quantity, transfer.expect_time);
             for parcel in line.receive(quantity, lock_id.as_ref()) {
                 tx.unload(&item, &at.place, line, parcel, false)?;
             }
@@ -70,8 +70,8 @@ impl Rule for ReceiveTransfer {
                 transfer.lines.iter_mut().filter(|line| line.in_transit().is_positive()).collect();
             tx.require_items(warehouse, missing.iter().map(|line| &line.sku_id))?;
             for line in missing {
-                tx.edit::<Item>(&tx.item_key(warehouse, &line.sku_id))?.in_transit -=
-                    line.in_transit();
+                let item = tx.edit::<Item>(&tx.item_key(warehouse, &line.sku_id))?;
+                item.expect_transfer(-line.in_transit(), transfer.expect_time);
                 line.written_off += line.in_transit();
                 line.parcels.clear();
             }

@@ -2,12 +2,14 @@
 //!
 //! A new field stops this from compiling, and a renamed one fails it. Both change the format.
 
-use std::{fmt::Debug, time::Duration};
+use std::{cmp::Reverse, fmt::Debug, time::Duration};
 
 use serde::{Serialize, de::DeserializeOwned};
 use stockade_core::*;
 
-use super::{Action, FeedEntry, LedgerLine, Traced};
+use super::{
+    Action, FeedEntry, LedgerLine, OutboxLine, SpotColumns, Traced, parse_reservation_entry,
+};
 
 #[track_caller]
 fn is_stored_as<T: Serialize + DeserializeOwned + PartialEq + Debug>(value: &T, file: &str) {
@@ -29,6 +31,11 @@ fn place() -> Place {
 
 fn scope() -> Scope {
     Scope { location_id: Some(of("A-1")), batch_no: Some(of("B7")) }
+}
+
+fn queue() -> Queue {
+    let constraints = Constraints { scope: scope(), min_shelf_life: Some(Duration::from_secs(60)) };
+    Queue { is_backorder: true, constraints }
 }
 
 fn counts() -> Counts {
@@ -85,7 +92,21 @@ fn an_item() {
         }],
         locks: kinds.map(lock).into(),
         displaced: vec![(place(), of("4"))],
-        reviews: vec![Review { place: place(), below: Some((HoldClass::Picked, Time(6))) }],
+        reviews: vec![Review {
+            place: place(),
+            from: Some(Precedence {
+                class: HoldClass::Picked,
+                priority: Reverse(2),
+                create_time: Time(6),
+            }),
+        }],
+        queues: vec![(queue(), of("2"))],
+        owed: vec![(place(), of("1"))],
+        claimants: [of("so-1")].into(),
+        shelved_safety_stock: of("3"),
+        incoming: of("7"),
+        backorder_limit: of("8"),
+        expected: vec![(Time(10), of("9"))],
         emptied: vec![(place(), Time(7))],
         forgotten_before: Some(Time(8)),
         layout_version: 9,
@@ -111,7 +132,15 @@ fn a_reservation() {
     let line = Line {
         line_id: of("1"),
         sku_id: of("TEA"),
-        constraints: Constraints { scope: scope(), min_shelf_life: Some(Duration::from_secs(60)) },
+        warehouse_id: of("east"),
+        is_pinned: true,
+        is_vacated: true,
+        lost: of("0.25"),
+        backordered: of("0.75"),
+        returns: vec![(of("B7"), of("1.5"))],
+        unshipped: of("2.5"),
+        trail: vec![Span { step: 1, first: 2, last: 3 }],
+        constraints: queue().constraints,
         released: of("1"),
         short: of("2"),
         pick_lost: of("0.5"),
@@ -119,7 +148,7 @@ fn a_reservation() {
         committed_from: vec![allocation("4")],
     };
     let reservation = Reservation {
-        warehouse_id: of("east"),
+        priority: -4,
         biz_no: of("SO-1"),
         state: ReservationState::Expired,
         version: 5,
@@ -158,8 +187,18 @@ fn the_records_that_are_found_only_by_key() {
         version: 4,
         lines: vec![line],
         create_time: Time(2),
+        expect_time: Some(Time(5)),
     };
     is_stored_as(&transfer, include_str!("transfer.json"));
+    let inbound = Inbound {
+        version: 3,
+        expect_time: Time(1),
+        create_time: Time(2),
+        is_closed: true,
+        is_open: true,
+        lines: [(of("TEA"), InboundLine { quantity: of("9"), received: of("4") })].into(),
+    };
+    is_stored_as(&inbound, include_str!("inbound.json"));
 }
 
 #[test]
@@ -210,11 +249,16 @@ fn a_change() {
         reason: of("short pick"),
         reservation_ids: vec![of("so-1")],
         transfer_id: of("van-1"),
+        inbound_id: of("po-1"),
         totals: Totals {
             counts: counts(),
             in_transit: of("4"),
             safety_stock: of("5"),
             displaced: of("6"),
+            incoming: of("7"),
+            backorder_limit: of("8"),
+            waiting: of("9"),
+            owed: of("1"),
         },
         movements: vec![Movement { place: place(), before: Counts::default(), after: counts() }],
     };
@@ -240,6 +284,40 @@ fn a_feed_entry() {
         action: Some(Action::Evict),
     };
     is_stored_as(&entry, include_str!("feed_entry.json"));
+}
+
+#[test]
+fn a_reservation_in_the_feed() {
+    let part = |warehouse, is_set| PartSummary {
+        warehouse_id: of(warehouse),
+        sku_ids: vec![of("TEA")],
+        state: ReservationState::Active,
+        is_short: is_set,
+        is_waiting: true,
+        is_changed: is_set,
+        is_vacated: !is_set,
+    };
+    let change = ReservationChange {
+        owner_id: of("acme"),
+        reservation_id: of("so-1"),
+        version: 2,
+        biz_no: of("SO-1"),
+        create_time: Time(3),
+        parts: vec![part("east", true), part("west", false)],
+    };
+    let file = include_str!("reservation_entry.json").trim_end();
+    assert_eq!(serde_json::to_string(&OutboxLine::Reservation(&change)).unwrap(), file);
+    assert_eq!(parse_reservation_entry(file).unwrap(), change);
+}
+
+#[test]
+fn a_queue_in_the_index_of_holders() {
+    let columns = |queue: &Queue| {
+        let SpotColumns { location, batch } = queue.into();
+        [location, batch].map(String::from)
+    };
+    assert_eq!(columns(&queue()), [" backordered 60=A-1", "=B7"]);
+    assert_eq!(columns(&Queue::default()), [" lost ", ""]);
 }
 
 #[test]
@@ -270,10 +348,16 @@ fn the_names_of_kinds_and_states() {
         RecallBatch,
         LiftRecall,
         CancelTransfer,
+        Fill,
+        PutInbound,
+        CloseInbound,
+        SetBackorderLimit,
+        ReverseCommit,
     ];
     let states =
         [ReservationState::Active, ReservationState::Committed, ReservationState::Released];
-    let policies = [ShortagePolicy::AllOrNothing, ShortagePolicy::WholeLines];
+    let policies =
+        [ShortagePolicy::AllOrNothing, ShortagePolicy::WholeLines, ShortagePolicy::Backorder];
     is_stored_as(
         &(
             changes,

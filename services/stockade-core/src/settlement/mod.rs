@@ -1,11 +1,13 @@
 //! Turns a request's edits into effects. Every rule ends here, so none can forget an eviction, a
 //! limit, a version or the ledger.
 
+mod reservations;
+
 use std::collections::BTreeSet;
 
 use crate::{
-    Change, ChangeDetail, ChangeKind, Effects, EventId, Item, Key, Kind, Lock, LockId, LockIndex,
-    LockKind, Movement, Need, Position, Record, Reply, Reservation, ReservationId, limits,
+    Change, ChangeDetail, Effects, EventId, Item, Key, Kind, Lock, LockId, LockIndex, LockKind,
+    Movement, Need, Position, Record, Reply, Reservation, ReservationId, limits,
     refusal::{check_total, refuse},
     tx::{INCONSISTENT, Stop, Tx},
 };
@@ -15,24 +17,35 @@ impl Tx<'_> {
         self.show_step()?;
         // Applying one item's losses edits no other item.
         let items = self.edited(Kind::Item);
-        for key in &items {
-            self.apply_losses(key)?;
-        }
-        let named = self.settle_reservations(&items)?;
+        self.for_all(&items, Self::apply_losses)?;
+        let (named, reservation_changes) = self.settle_reservations(&items)?;
         let mut changes = Vec::with_capacity(items.len());
         for ((number, key), reservation_ids) in (0..).zip(items).zip(named) {
             changes.push(self.settle_item(key, number, reservation_ids)?);
         }
         self.index_locks(&changes)?;
+        let reply = self.reply(&changes)?;
+        let records = std::mem::take(&mut self.edits).into_iter().collect();
+        Ok((reply, Effects { records, changes, biz_no: self.biz_no(), reservation_changes }))
+    }
 
-        let mut reply = std::mem::take(&mut self.reply);
+    fn reply(&mut self, changes: &[Change]) -> Result<Reply, Stop> {
+        let (mut reply, warehouses) = (std::mem::take(&mut self.reply), &self.origin.warehouses);
+        reply.warehouses = warehouses.clone();
         if let Some(key) = self.subject.take() {
             reply.subject = self.record(&key)?.cloned().map(|record| (key, record));
         }
-        Ok((
-            reply,
-            Effects { records: std::mem::take(&mut self.edits).into_iter().collect(), changes },
-        ))
+        if let Some((key, Record::Reservation(reservation))) = &reply.subject {
+            reply.expect_times = self.expect_times(key)?;
+            let lines = reservation.lines_in(warehouses);
+            self.revealed.extend(lines.map(|line| line.warehouse_id.clone()));
+        }
+        // A step of a reservation may change items in warehouses that the request does not name.
+        if self.inherited_biz_no.is_some() {
+            let reached = changes.iter().map(|change| &change.key.warehouse_id);
+            self.revealed.extend(reached.filter(|id| warehouses.allows(id)).cloned());
+        }
+        Ok(reply)
     }
 
     /// A step that concerns only SKUs which the warehouse has never held would leave no change. It is
@@ -42,56 +55,11 @@ impl Tx<'_> {
             return Ok(());
         }
         for key in self.edited(Kind::Reservation) {
-            let Reservation { warehouse_id, lines, .. } =
-                self.get::<Reservation>(&key)?.ok_or(INCONSISTENT)?.clone();
-            self.touch(&warehouse_id, lines.iter().map(|line| &line.sku_id))?;
+            let reservation = self.get::<Reservation>(&key)?.ok_or(INCONSISTENT)?;
+            let lines = reservation.lines_in(&self.origin.warehouses);
+            self.touch(&lines.map(|line| line.item(&key.owner_id)).collect::<Vec<_>>())?;
         }
         Ok(())
-    }
-
-    fn edited(&self, kind: Kind) -> Vec<Key> {
-        self.edits.keys().filter(|key| key.kind == kind).cloned().collect()
-    }
-
-    /// Raises the version of each edited reservation, and says which of them each item's change names.
-    fn settle_reservations(&mut self, items: &[Key]) -> Result<Vec<Vec<ReservationId>>, Stop> {
-        let mut named = vec![Vec::new(); items.len()];
-        for key in self.edited(Kind::Reservation) {
-            let before = self.before(&key)?.and_then(Record::reservation);
-            let is_subject = self.subject.as_ref() == Some(&key);
-            let after = self.edit::<Reservation>(&key)?;
-            // An evicted holder that got the same stock back has not changed.
-            if !is_subject && before == Some(after) {
-                self.reply.affected.remove(&key.reservation_id());
-                self.edits.remove(&key);
-                continue;
-            }
-            after.version += 1;
-            after.tidy();
-
-            let id = key.reservation_id();
-            let is_wholly_changed =
-                is_subject || before.is_some_and(|old| old.expire_time != after.expire_time);
-            for (index, line) in after.lines.iter().enumerate() {
-                let old_line = before.and_then(|before| before.lines.get(index));
-                let item = (&after.warehouse_id, &line.sku_id);
-                if (is_wholly_changed || old_line != Some(line))
-                    && let Ok(at) =
-                        items.binary_search_by(|key| (&key.warehouse_id, &key.sku_id).cmp(&item))
-                    && named[at].last() != Some(&id)
-                {
-                    named[at].push(id.clone());
-                }
-            }
-        }
-        if let Some(subject) =
-            self.subject.as_ref().filter(|_| self.kind == Some(ChangeKind::Commit))
-        {
-            for ids in &mut named {
-                ids.sort_by_key(|id| id.0 != subject.id);
-            }
-        }
-        Ok(named)
     }
 
     fn settle_item(
@@ -105,11 +73,20 @@ impl Tx<'_> {
             (self.origin, self.moment, self.kind.ok_or(INCONSISTENT)?, self.reason.clone());
         self.check_new_item(&key)?;
         let layout_version = self.warehouse_of(&key)?.map_or(0, |found| found.layout_version);
-        let transfer_id = self.transfer_id.clone();
+        let (transfer_id, inbound_id) = (self.transfer_id.clone(), self.inbound_id.clone());
+        let biz_no = self.biz_no();
         let item = self.edit::<Item>(&key)?;
         item.tidy();
         let (totals, sku) = (item.totals(), &key.sku_id);
         check_total(sku, totals.counts.on_hand.max(totals.in_transit))?;
+        check_total(sku, totals.incoming.max(totals.waiting))?;
+        if item.expected.len() > limits::PROMISES {
+            refuse!(
+                LimitExceeded,
+                "SKU {sku} would expect supply on more than {} dates",
+                limits::PROMISES
+            );
+        }
         if item.positions.len() > limits::POSITIONS {
             refuse!(
                 LimitExceeded,
@@ -134,7 +111,7 @@ impl Tx<'_> {
         };
         item.last_event_id = EventId::new(item_no, item.version() + 1, moment.entropy);
         item.last_request_id = origin.request_id.clone();
-        item.last_biz_no = origin.biz_no.clone();
+        item.last_biz_no = biz_no;
         item.layout_version = layout_version;
         item.forgotten_before.get_or_insert(item.update_time);
         item.update_time = item.update_time.max(moment.now);
@@ -150,6 +127,7 @@ impl Tx<'_> {
             reason,
             reservation_ids,
             transfer_id,
+            inbound_id,
             totals,
             movements,
         };
