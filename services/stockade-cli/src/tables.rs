@@ -2,7 +2,8 @@
 
 use prost_types::Timestamp;
 use stockade_api::v1::{
-    CacheControls, Change, Discrepancy, ItemRef, Lock, Outcome, Position, Repair, Stock, SyncEvent,
+    CacheControls, Change, Discrepancy, Freshness, ItemRef, Lock, Outcome, Position, Repair, Stock,
+    SyncEvent,
 };
 
 use crate::{output::Tabular, printable::printable, sheet::date};
@@ -12,6 +13,17 @@ macro_rules! cells {
     ($($cell:expr),* $(,)?) => { vec![$($cell.to_string()),*] };
 }
 pub(crate) use cells;
+
+/// Where a display answer came from, as a sentence.
+pub fn provenance(freshness: &Freshness) -> String {
+    let Freshness { served_by, as_of_time, stale, fallback_reason, .. } = freshness;
+    let why =
+        if fallback_reason.is_empty() { String::new() } else { format!(" ({fallback_reason})") };
+    let stale = if *stale { " It is stale." } else { "" };
+    let (source, as_of) = (words(freshness.source()), time(*as_of_time));
+    printable(&format!("Source: {source}{why}, served by {served_by}, as of {as_of}.{stale}"))
+        .into_owned()
+}
 
 /// To the second, in UTC; empty if absent.
 pub fn time(time: Option<Timestamp>) -> String {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{LineId, Place, Quantity, Scope, SkuId, Version};
+use crate::{LineId, Place, Quantity, Scope, SkuId, Version, WarehouseId};
 
 /// The rules' share of the API's error reasons.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,8 +57,8 @@ pub struct Shortage {
     pub sku_id: SkuId,
     pub requested: Quantity,
     pub available: Quantity,
-    /// The item's version; absent if `available` is a sum over warehouses.
-    pub version: Option<Version>,
+    /// The item's warehouse and version; absent if `available` is a sum over warehouses.
+    pub item: Option<(WarehouseId, Version)>,
     /// Where the stock was looked for, and why what is there would not do. It may be empty.
     pub detail: String,
 }
@@ -94,12 +94,12 @@ pub(crate) fn check_total(sku: &SkuId, total: Quantity) -> Result<(), Refusal> {
 
 impl fmt::Display for Shortage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { line_id, sku_id, requested, available, version, detail } = self;
+        let Self { line_id, sku_id, requested, available, item, detail } = self;
         write!(
             f,
             "line {line_id} is short of SKU {sku_id}: requested {requested}, available {available}"
         )?;
-        version.iter().try_for_each(|version| write!(f, ", version {version}"))?;
+        item.iter().try_for_each(|(_, version)| write!(f, ", version {version}"))?;
         if detail.is_empty() { Ok(()) } else { write!(f, " ({detail})") }
     }
 }

@@ -111,7 +111,7 @@ impl Planner {
         survey.skus = skus.into_iter().zip(spreads).collect();
         let questions = if from_primary { survey.questions(request) } else { Vec::new() };
         if !questions.is_empty() {
-            let sums = self.store.loads.get().await?.waiting_behind(&questions).await?;
+            let sums = self.store.gets.get().await?.waiting_behind(&questions).await?;
             questions.into_iter().zip(sums).for_each(|(key, sum)| survey.supply_behind(key, sum));
         }
         Ok(survey)

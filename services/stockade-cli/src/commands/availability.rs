@@ -3,12 +3,11 @@
 use clap::Args;
 use stockade_api::v1::{Availability, DisplayAvailabilityRequest};
 
-use super::stock::provenance;
 use crate::{
     api::{Api, Inventory},
     arguments::{Owner, wire_duration},
     output::{Output, Tabular, grid, table},
-    tables::{cells, time},
+    tables::{cells, provenance, time},
 };
 
 #[derive(Args)]

@@ -2,8 +2,8 @@
 
 use clap::{ArgGroup, Args, Subcommand};
 use stockade_api::v1::{
-    DisplayStockRequest, Freshness, GetStockRequest, ItemFilter, ListChangesRequest,
-    ListLocksRequest, ListStockRequest, Stock,
+    DisplayStockRequest, GetStockRequest, ItemFilter, ListChangesRequest, ListLocksRequest,
+    ListStockRequest, Stock,
 };
 
 use super::{availability, floor, inbound, transfer};
@@ -12,7 +12,7 @@ use crate::{
     arguments::{Filter, Group, Item, Limit, Owner, Place, wire_duration, wire_time},
     output::{Output, table},
     printable::printable,
-    tables::{time, words},
+    tables::provenance,
 };
 
 #[derive(Subcommand)]
@@ -196,14 +196,4 @@ fn describe(stock: Option<&Stock>) -> String {
     format!("{}\n\n{limit}{}", table(std::slice::from_ref(stock)), table(&stock.positions))
         .trim_end()
         .to_owned()
-}
-
-pub fn provenance(freshness: &Freshness) -> String {
-    let Freshness { served_by, as_of_time, stale, fallback_reason, .. } = freshness;
-    let why =
-        if fallback_reason.is_empty() { String::new() } else { format!(" ({fallback_reason})") };
-    let stale = if *stale { " It is stale." } else { "" };
-    let (source, as_of) = (words(freshness.source()), time(*as_of_time));
-    printable(&format!("Source: {source}{why}, served by {served_by}, as of {as_of}.{stale}"))
-        .into_owned()
 }

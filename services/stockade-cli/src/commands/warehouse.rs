@@ -8,14 +8,13 @@ use stockade_api::v1::{
     self, DisplayWarehouseRequest, GetWarehouseRequest, ListWarehousesRequest, Zone,
 };
 
-use super::stock::provenance;
 use crate::{
     api::{Api, FULL_PAGE, Warehouse},
     arguments::{Group, Limit, Owner, Place, WriteOptions, wire_duration, write_request},
     layout_file::LayoutFile,
     output::{Output, Tabular, table},
     printable::printable,
-    tables::{cells, outcome, time, words},
+    tables::{cells, outcome, provenance, time, words},
 };
 
 #[derive(Subcommand)]

@@ -41,8 +41,8 @@ impl Tx<'_> {
             (scope, causes) if scope.is_empty() || causes.is_empty() => scope + &causes,
             (scope, causes) => format!("{scope}: {causes}"),
         };
-        let (sku_id, version) = (key.sku_id.clone(), Some(item.map_or(0, Item::version)));
-        Ok(Shortage { line_id, sku_id, requested, available, version, detail })
+        let item = Some((key.warehouse_id.clone(), item.map_or(0, Item::version)));
+        Ok(Shortage { line_id, sku_id: key.sku_id.clone(), requested, available, item, detail })
     }
 
     /// Refuses a line that asks for more than there is.

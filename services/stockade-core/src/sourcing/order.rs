@@ -190,7 +190,7 @@ impl<'a> Order<'a> {
             };
             let (line_id, sku_id) = (line.line_id.clone(), line.sku_id.clone());
             let (requested, available) = (line.quantity, filling.found);
-            Shortage { line_id, sku_id, requested, available, version: None, detail }
+            Shortage { line_id, sku_id, requested, available, item: None, detail }
                 .under(self.policy, line.need_time)
         };
         Err(Refusal::insufficient(short.into_iter().map(shortage).collect()))

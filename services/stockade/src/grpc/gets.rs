@@ -58,7 +58,8 @@ async fn with_expect_times(
     call: &Call,
     key: &Key,
 ) -> Result<(Arc<Reservation>, Vec<Option<Time>>)> {
-    let (mut primary, mut working_set) = (call.primary().await?, WorkingSet::default());
+    let (mut primary, mut working_set) =
+        (call.app.context.store.gets.get().await?, WorkingSet::default());
     primary.begin_snapshot().await?;
     let (record, now) = (primary.read_one(key).await?, call.app.context.store.clock.now());
     working_set.supply(key.clone(), record.clone());

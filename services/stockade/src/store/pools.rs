@@ -47,8 +47,8 @@ pub struct Store {
     pub writes: Pool,
     /// For display reads that miss the caches.
     pub loads: Pool,
-    /// For reads of one record.
-    pub(super) gets: Pool,
+    /// For reads by key.
+    pub gets: Pool,
     /// For lists and watchers.
     pub reads: Pool,
     /// For operators' long reads.

@@ -266,7 +266,10 @@ impl From<&Refusal> for Failure {
                 ("available", first.available.into()),
             ];
             metadata.extend(figures.map(|(name, value)| (name.to_owned(), value)));
-            metadata.extend(first.version.map(|version| ("version".into(), version.to_string())));
+            if let Some((warehouse, version)) = &first.item {
+                metadata.insert("warehouse_id".into(), warehouse.into());
+                metadata.insert("version".into(), version.to_string());
+            }
         }
         Self::with(reason, told.join("; ") + &more, details, metadata)
     }

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use crate::{
-    ChangeKind, Item, Key, LineId, LocationId, LockId, Need, Place, Position, Quantity,
+    ChangeKind, Item, Key, Line, LineId, LocationId, LockId, Need, Place, Position, Quantity,
     Reservation, ReservationId, Scope, WarehouseId,
     refusal::refuse,
-    rules::{At, Rule, orders::target::Parts, picking::Picker},
+    rules::{At, Rule, picking::Picker},
     tx::{INCONSISTENT, Stop, Tx},
 };
 
@@ -246,12 +246,21 @@ impl Way<'_> {
         let Self { key, from, to } = self;
         tx.catch_up(key, holder)?;
         let reservation = tx.get::<Reservation>(holder)?.ok_or(INCONSISTENT)?;
-        let here = Parts::of(tx, Some(&key.warehouse_id));
-        let named = line_id.map(|id| here.of_line(holder, reservation, id)).transpose()?;
-        let is_named = |index: &usize| named.as_ref().is_none_or(|named| named.contains(index));
+        let is_named = |line: &Line| line_id.is_none_or(|id| *id == line.line_id);
+        let is_here = |line: &Line| !line.is_vacated && line.warehouse_id == key.warehouse_id;
+        if let Some(id) = line_id
+            .filter(|_| !reservation.lines.iter().any(|line| is_named(line) && is_here(line)))
+        {
+            refuse!(
+                LineNotFound,
+                "reservation {} has no line {id} in warehouse {}",
+                holder.id,
+                key.warehouse_id
+            );
+        }
         let lines = reservation.lines.iter().enumerate();
         let mut lines: Vec<_> =
-            lines.filter(|(index, line)| line.is_on(key) && is_named(index)).collect();
+            lines.filter(|(_, line)| line.is_on(key) && is_named(line)).collect();
         let pickable =
             lines.iter().map(|(_, line)| line.unpicked() + line.held_at(from, true)).sum();
         if quantity > pickable {

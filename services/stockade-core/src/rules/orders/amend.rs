@@ -6,13 +6,12 @@ use foldhash::HashMap;
 
 use super::{
     RequestedLine, Target,
+    parts::Parts,
     rearrange::SplitLine,
     serve::{Planned, Take, outdated, serve},
-    target::Parts,
 };
 use crate::{
-    ChangeKind, Grant, Key, Line, LineId, Need, Quantity, Reservation, ShortagePolicy, WarehouseId,
-    limits,
+    ChangeKind, Grant, Key, Line, Need, Quantity, Reservation, ShortagePolicy, WarehouseId, limits,
     refusal::refuse,
     rules::Rule,
     sourcing::Sourcing,
@@ -27,17 +26,6 @@ pub struct Amend {
     pub sourcing: Option<Box<Sourcing>>,
     pub policy: Option<ShortagePolicy>,
     pub priority: Option<i32>,
-}
-
-impl Reservation {
-    /// The indexes of each line's parts, in every warehouse that it has been in.
-    pub(crate) fn parts_by_line(&self) -> HashMap<LineId, Vec<usize>> {
-        let mut parts = HashMap::<_, Vec<_>>::default();
-        for (index, line) in self.lines.iter().enumerate() {
-            parts.entry(line.line_id.clone()).or_default().push(index);
-        }
-        parts
-    }
 }
 
 impl Rule for Amend {

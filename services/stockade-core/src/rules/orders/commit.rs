@@ -2,7 +2,10 @@
 
 use foldhash::HashSet;
 
-use super::{Target, target::Parts};
+use super::{
+    Target,
+    parts::{Parts, PartsByLine},
+};
 use crate::{
     ChangeKind, Key, Line, LineId, Quantity, Reservation, Scope,
     refusal::refuse,
@@ -59,9 +62,9 @@ impl Rule for Commit {
                 }
             }
             Portion::Part(lines) => {
-                let mut shipments = Vec::new();
+                let (mut shipments, by_line) = (Vec::new(), parts.by_line(&key, &reservation));
                 for line in lines {
-                    shipments.extend(line.by_part(parts, &key, &reservation)?);
+                    shipments.extend(line.by_part(&by_line, &reservation)?);
                 }
                 let skus = shipments.iter().map(|(index, _)| &reservation.lines[*index].sku_id);
                 tx.require_units(skus.zip(shipments.iter().map(|(_, line)| line.quantity)))?;
@@ -117,12 +120,11 @@ impl CommitLine {
     /// line, so that has to follow from the position, unless it is all that the line holds.
     fn by_part(
         &self,
-        parts: Parts,
-        key: &Key,
+        parts: &PartsByLine,
         reservation: &Reservation,
     ) -> Result<Vec<(usize, Self)>, Stop> {
         let (id, lines) = (&self.line_id, &reservation.lines);
-        let mut holding = parts.of_line(key, reservation, id)?;
+        let mut holding = parts.all(id)?.to_vec();
         if let [only] = holding[..] {
             return Ok(vec![(only, self.clone())]);
         }
@@ -139,7 +141,7 @@ impl CommitLine {
         let holds_there = |line: &Line| line.held_in(&self.scope).is_positive();
         let is_anywhere = !holding.iter().any(|index| holds_there(&lines[*index]));
         let fits = |line: &Line| holds_there(line) || is_anywhere && !line.allocations.is_empty();
-        Ok(vec![(parts.one_of_line(key, reservation, id, fits)?, self.clone())])
+        Ok(vec![(parts.one(reservation, id, fits)?, self.clone())])
     }
 
     fn ship(&self, tx: &mut Tx, holder: &Key, index: usize) -> Result<(), Stop> {

@@ -5,13 +5,14 @@ mod authorize;
 mod commit;
 mod deadline;
 mod expire;
+mod parts;
 mod rearrange;
 mod release;
 mod requested;
 mod reverse;
 mod serve;
 mod short_pick;
-pub(super) mod target;
+mod target;
 
 pub use amend::Amend;
 pub use authorize::{Authorize, Source};

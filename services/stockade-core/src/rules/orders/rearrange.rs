@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{RequestedLine, target::Parts};
+use super::{RequestedLine, parts::Parts};
 use crate::{
     Allocation, Item, Key, Line, Quantity, Reservation, WarehouseId,
     allocation::Allocator,

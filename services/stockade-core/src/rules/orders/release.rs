@@ -1,8 +1,8 @@
 //! `ReleaseReservation`: gives up what is short, then what is reserved, and picked goods last.
 
-use super::{Target, target::Parts};
+use super::{Target, parts::PartsByLine};
 use crate::{
-    ChangeKind, Freed, Key, Line, LineId, Quantity, Reservation, ReservationState, Scope,
+    ChangeKind, Freed, Line, LineId, Quantity, Reservation, ReservationState, Scope,
     refusal::refuse,
     rules::{Portion, Rule},
     tx::{INCONSISTENT, Stop, Tx},
@@ -48,15 +48,16 @@ impl Rule for Release {
         match &self.lines {
             Portion::All => tx.release_all(&mut reservation, |line| parts.has(line))?,
             Portion::Part(lines) => {
-                let indexes =
-                    lines.iter().map(|line| parts.of_line(&key, &reservation, &line.line_id));
+                let by_line = parts.by_line(&key, &reservation);
+                let indexes = lines.iter().map(|line| by_line.all(&line.line_id));
                 let indexes = indexes.collect::<Result<Vec<_>, _>>()?;
-                let named = indexes.iter().flatten().map(|index| &reservation.lines[*index]);
+                let named =
+                    indexes.iter().copied().flatten().map(|index| &reservation.lines[*index]);
                 tx.touch(&named.map(|line| line.item(&key.owner_id)).collect::<Vec<_>>())?;
                 let skus = indexes.iter().map(|indexes| &reservation.lines[indexes[0]].sku_id);
                 tx.require_units(skus.zip(lines.iter().map(|line| line.quantity)))?;
-                for (line, indexes) in lines.iter().zip(indexes) {
-                    line.release(tx, parts, (&key, &mut reservation), &indexes)?;
+                for line in lines {
+                    line.release(tx, &by_line, &mut reservation)?;
                 }
             }
         }
@@ -77,15 +78,14 @@ impl Rule for Release {
 }
 
 impl ReleaseLine {
-    /// `indexes` are those of its line's parts.
     fn release(
         &self,
         tx: &mut Tx,
-        parts: Parts,
-        (key, reservation): (&Key, &mut Reservation),
-        indexes: &[usize],
+        parts: &PartsByLine,
+        reservation: &mut Reservation,
     ) -> Result<(), Stop> {
         let &Self { ref line_id, quantity, ref scope } = self;
+        let indexes = parts.all(line_id)?;
         let held: Quantity =
             indexes.iter().map(|index| reservation.lines[*index].outstanding()).sum();
         tx.check_units_of(&reservation.lines[indexes[0]].sku_id, quantity, held)?;
@@ -98,14 +98,13 @@ impl ReleaseLine {
             }
             return tx.release_across(reservation, indexes, quantity);
         }
-        let index = parts
-            .one_of_line(key, reservation, line_id, |line| line.held_in(scope).is_positive())?;
+        let index = parts.one(reservation, line_id, |line| line.held_in(scope).is_positive())?;
         let line = &mut reservation.lines[index];
         let held = line.held_in(scope);
         if quantity > held {
             refuse!(ExceedsReservation, "line {line_id} holds {held} at {scope}, not {quantity}");
         }
-        line.let_go(tx.edit(&line.item(&key.owner_id))?, scope, quantity);
+        line.let_go(tx.edit(&line.item(&tx.origin.owner_id))?, scope, quantity);
         tx.release(line, quantity)
     }
 }

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::{Target, target::stop};
+use super::{Target, parts::PartsByLine, target::stop};
 use crate::{
-    BatchNo, ChangeKind, Item, Key, Line, LineId, LocationId, LockId, Place, Quantity, Reason,
-    Refusal, Reservation, ReservationState, Time, ZoneUse,
+    BatchNo, ChangeKind, Item, Line, LineId, LocationId, LockId, Place, Quantity, Reason, Refusal,
+    Reservation, ReservationState, Time, ZoneUse,
     refusal::{check_total, refuse},
     rules::{
         At, Rule,
@@ -62,9 +62,9 @@ impl Rule for ReverseCommit {
         }
         let mut reservation = tx.get::<Reservation>(&key)?.ok_or(INCONSISTENT)?.clone();
         self.target.check_version(&reservation)?;
-        let mut returns = Vec::new();
+        let (mut returns, parts) = (Vec::new(), self.target.parts(tx).by_line(&key, &reservation));
         for line in &self.lines {
-            returns.extend(self.book(tx, &key, &mut reservation, line)?);
+            returns.extend(self.book(tx, &parts, &mut reservation, line)?);
         }
         tx.require_units(returns.iter().map(|back| (&back.at.sku_id, back.quantity)))?;
         tx.for_all(&returns, |tx, back| {
@@ -114,15 +114,14 @@ impl ReverseCommit {
     fn book(
         &self,
         tx: &Tx,
-        key: &Key,
+        parts: &PartsByLine,
         reservation: &mut Reservation,
         wanted: &ReverseLine,
     ) -> Result<Vec<Return>, Stop> {
         let ReverseLine { line_id: id, quantity, location_id, batch_no } = wanted;
-        let (parts, batch_no) = (self.target.parts(tx), batch_no.as_ref());
+        let batch_no = batch_no.as_ref();
         let of_part = |index: usize| reservation.lines[index].returnable(batch_no).into_values();
-        let most: Quantity =
-            parts.of_line(key, reservation, id)?.into_iter().flat_map(of_part).sum();
+        let most: Quantity = parts.all(id)?.iter().copied().flat_map(of_part).sum();
         if *quantity > most {
             let of_batch = batch_no.map_or_default(|batch| format!(" of batch \"{batch}\""));
             refuse!(
@@ -130,8 +129,7 @@ impl ReverseCommit {
                 "line {id} has shipped {most}{of_batch} that has not come back, not {quantity}"
             );
         }
-        let index = parts
-            .one_of_line(key, reservation, id, |line| !line.returnable(batch_no).is_empty())?;
+        let index = parts.one(reservation, id, |line| !line.returnable(batch_no).is_empty())?;
         let line = &mut reservation.lines[index];
         tx.check_units_of(&line.sku_id, *quantity, most)?;
         let batches = line.returnable(batch_no);

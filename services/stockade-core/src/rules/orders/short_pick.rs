@@ -22,7 +22,11 @@ impl Rule for ShortPick {
         let Self { line_id, place, .. } = self;
         let (key, reservation) = self.target.open(tx, |_, _| Vec::new())?;
         let holds_there = |line: &Line| line.held_in(&place.into()).is_positive();
-        let index = self.target.parts(tx).one_of_line(&key, &reservation, line_id, holds_there)?;
+        let index = self.target.parts(tx).by_line(&key, &reservation).one(
+            &reservation,
+            line_id,
+            holds_there,
+        )?;
         let line = &reservation.lines[index];
         let (lock_id, now) = (tx.new_lock_id("short-pick"), tx.moment.now);
         tx.reason = Text::trusted("short pick");

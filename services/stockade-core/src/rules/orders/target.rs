@@ -1,9 +1,9 @@
-//! What every step of a reservation's life starts with: finding it, choosing the parts that the
-//! caller means and may touch, and honouring its deadline.
+//! What every step of a reservation's life starts with: finding it, and honouring its deadline.
 
+use super::parts::Parts;
 use crate::{
-    Grant, Item, Key, Label, Line, LineId, Need, Reason, Refusal, Reservation, ReservationId,
-    ReservationState, Version, WarehouseId,
+    Item, Key, Label, Need, Reason, Refusal, Reservation, ReservationId, ReservationState, Version,
+    WarehouseId,
     refusal::refuse,
     tx::{INCONSISTENT, Stop, Tx, expect_version},
 };
@@ -15,80 +15,6 @@ pub struct Target {
     /// Only its part there.
     pub warehouse_id: Option<WarehouseId>,
     pub expected_version: Option<Version>,
-}
-
-/// Selects the lines of a reservation that a request acts on. To its rule, there are no others.
-#[derive(Clone, Copy)]
-pub struct Parts<'a> {
-    granted: &'a Grant<WarehouseId>,
-    only: Option<&'a WarehouseId>,
-}
-
-impl<'a> Parts<'a> {
-    pub fn of(tx: &Tx<'a>, only: Option<&'a WarehouseId>) -> Self {
-        Self { granted: &tx.origin.warehouses, only }
-    }
-
-    pub fn has(self, line: &Line) -> bool {
-        line.is_shown_to(self.granted) && self.only.is_none_or(|only| *only == line.warehouse_id)
-    }
-
-    /// The items of which they have something reserved or short.
-    pub fn outstanding(self, key: &Key, reservation: &Reservation) -> Vec<Key> {
-        let lines = reservation.lines.iter().filter(|line| self.has(line) && line.is_outstanding());
-        lines.map(|line| line.item(&key.owner_id)).collect()
-    }
-
-    /// The indexes of a line's parts, of which there is at least one.
-    pub fn of_line(
-        self,
-        key: &Key,
-        reservation: &Reservation,
-        id: &LineId,
-    ) -> Result<Vec<usize>, Stop> {
-        let lines = reservation.lines.iter().enumerate();
-        let parts = lines.filter(|(_, line)| line.line_id == *id && self.has(line));
-        let parts: Vec<_> = parts.map(|(index, _)| index).collect();
-        if parts.is_empty() {
-            let there = self.only.map_or_default(|only| format!(" in warehouse {only}"));
-            refuse!(LineNotFound, "reservation {} has no line {id}{there}", key.id);
-        }
-        Ok(parts)
-    }
-
-    /// The one part of a line that `fits`, or its first if none does. It refuses to guess between several.
-    pub fn one_of_line(
-        self,
-        key: &Key,
-        reservation: &Reservation,
-        id: &LineId,
-        fits: impl Fn(&Line) -> bool,
-    ) -> Result<usize, Stop> {
-        let parts = self.of_line(key, reservation, id)?;
-        let mut fitting = parts.iter().filter(|index| fits(&reservation.lines[**index]));
-        match (fitting.next(), fitting.next()) {
-            (Some(a), Some(b)) => refuse!(
-                InvalidField("warehouse_id"),
-                "line {id} of reservation {} has such goods in warehouses {} and {}: give warehouse_id to say which",
-                key.id,
-                reservation.lines[*a].warehouse_id,
-                reservation.lines[*b].warehouse_id
-            ),
-            (only, _) => Ok(*only.unwrap_or(&parts[0])),
-        }
-    }
-
-    /// Refuses to change what all parts share, such as the deadline, for a caller who lacks one.
-    pub fn check_whole(self, key: &Key, reservation: &Reservation) -> Result<(), Stop> {
-        if reservation.lines.iter().any(|line| line.is_outstanding() && !self.has(line)) {
-            refuse!(
-                PermissionDenied,
-                "this would change all of reservation {}, and this token may not touch all of it",
-                key.id
-            );
-        }
-        Ok(())
-    }
 }
 
 impl Target {
@@ -134,8 +60,8 @@ impl Tx<'_> {
         only: Option<&WarehouseId>,
     ) -> Result<Option<(ReservationState, bool)>, Stop> {
         let Some(reservation) = self.get::<Reservation>(key)? else { return Ok(None) };
-        let (id, parts) = (&key.id, Parts { granted: &self.origin.warehouses, only });
-        if reservation.is_hidden_from(parts.granted) {
+        let (id, granted, parts) = (&key.id, &self.origin.warehouses, Parts::of(self, only));
+        if reservation.is_hidden_from(granted) {
             refuse!(
                 PermissionDenied,
                 "reservation {id} is in a warehouse that this token may not touch"
@@ -145,7 +71,7 @@ impl Tx<'_> {
         let is_elsewhere = !reservation.lines.is_empty() && meant.clone().next().is_none();
         let (state, is_overdue) =
             (reservation.state_of(meant), reservation.is_overdue(self.moment.now));
-        let seen = reservation.lines_in(parts.granted).map(|line| line.warehouse_id.clone());
+        let seen = reservation.lines_in(granted).map(|line| line.warehouse_id.clone());
         let (mut seen, biz_no): (Vec<_>, _) = (seen.collect(), reservation.biz_no.clone());
         self.revealed.append(&mut seen);
         if let Some(only) = only.filter(|_| is_elsewhere) {
