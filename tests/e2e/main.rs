@@ -13,6 +13,7 @@ mod helm;
 mod import;
 mod install;
 mod manual;
+mod orders;
 mod otlp;
 mod overload;
 mod shutdown;

@@ -1,5 +1,7 @@
 //! Data that a release stored opens whole, and nothing is written by a build that would misread it.
 
+use std::path::PathBuf;
+
 use prost::Message;
 use serde_json::Value;
 use stockade_api::v1 as pb;
@@ -8,7 +10,10 @@ use stockade_tests::{
     recording::{self, Recording},
 };
 
-use crate::stock::calls::{cancel_transfer, one_replica, recall_batch, trace_batch, unlock};
+use crate::stock::calls::{
+    With, availability, cancel_transfer, changes_of, confirm, item, lines, list_reservations,
+    one_replica, recall_batch, reservation, rows, sourced, take_back, trace_batch, unlock,
+};
 
 /// A later build may say more than the release did, and nothing less or different.
 #[track_caller]
@@ -30,14 +35,18 @@ fn assert_includes(now: &Value, released: &Value, path: &str) {
     }
 }
 
+async fn migrated(dump: PathBuf) -> Stack {
+    let stack = Stack::builder().dump(dump).without_redis();
+    let stack = stack.env("STOCKADE_ANSWER_RETENTION", "36500d");
+    stack.env("STOCKADE_FEED_RETENTION", "36500d").start().await
+}
+
 #[tokio::test]
 async fn a_database_of_format_1_gives_the_answers_that_its_release_gave() {
     let folder = recording::formats().join("1");
     let recorded = std::fs::read_to_string(folder.join("recording.json")).unwrap();
     let Recording { calls, cursor, events, views } = serde_json::from_str(&recorded).unwrap();
-    let stack = Stack::builder().dump(folder.join("dump.sql")).without_redis();
-    let stack = stack.env("STOCKADE_ANSWER_RETENTION", "36500d");
-    let stack = stack.env("STOCKADE_FEED_RETENTION", "36500d").start().await;
+    let stack = migrated(folder.join("dump.sql")).await;
     let a = stack.replica(0);
 
     for call in &calls {
@@ -73,6 +82,73 @@ async fn a_database_of_format_1_gives_the_answers_that_its_release_gave() {
     assert_eq!(locked[1].in_transit, open.lines[0].in_transit);
     let cancelled = a.send(cancel_transfer(&open.transfer_id)).await.unwrap().transfer.unwrap();
     assert_eq!(cancelled.lines[0].returned, open.lines[0].in_transit);
+    stack.finish().await;
+}
+
+/// The SKU of the dump's reservation `partial`, all of which a short pick has locked.
+const CUP: &str = "杯 \"1\"";
+
+#[tokio::test]
+async fn the_releases_reservations_have_their_history_and_take_the_new_calls() {
+    let stack = migrated(recording::formats().join("1/dump.sql")).await;
+    let a = stack.replica(0);
+    let steps = async |id| {
+        let describe = |change: &pb::Change| format!("{:?} {}", change.kind(), change.sku_id);
+        rows(&a, &changes_of(id), 2).await.iter().map(describe).collect::<Vec<_>>()
+    };
+    assert_eq!(
+        steps("paid").await,
+        ["Reserve TEA", "Confirm TEA", "Amend TEA", "Move TEA", "Commit TEA"]
+    );
+    assert_eq!(steps("expired").await, ["Reserve RICE", "Expire RICE"]);
+
+    let returned = a.send(take_back("shipped", "A-1", 3)).await.unwrap().reservation.unwrap();
+    assert_eq!(
+        (&*returned.lines[0].returned, &*returned.warehouse_ids.join(" ")),
+        ("3", WAREHOUSE)
+    );
+    assert_eq!(steps("shipped").await, ["Reserve TEA", "Commit TEA", "ReverseCommit TEA"]);
+
+    // The east has 70 beyond its safety stock. The west has 4, and 5 on their way.
+    let tea = a.send(availability(&["TEA"])).await.unwrap().results.remove(0);
+    assert_eq!([tea.available, tea.promisable], ["74", "79"]);
+    let split = a.send(sourced("split", &[("TEA", 74)])).await.unwrap().reservation.unwrap();
+    assert_eq!(split.warehouse_ids, ["east", "west"]);
+
+    // The release did not record how much of this line was lost and how much was never granted.
+    a.send(receive(CUP, 5)).await.unwrap();
+    assert_eq!(lines(&reservation(&a, "partial").await), ["12 = 0+0+0+12", "1 = 0+0+0+1"]);
+    stack.finish().await;
+}
+
+#[tokio::test]
+async fn a_reservation_that_had_lost_stock_under_the_release_waits_and_is_filled() {
+    // This makes `partial` what the release stores for 9 cups, all or nothing, after the same short pick.
+    let mut dump = std::fs::read_to_string(recording::formats().join("1/dump.sql")).unwrap();
+    for (stored, replacement) in [
+        (r#""version":2,"policy":"as_available","#, r#""version":2,"#),
+        (r#""short":"12"},{"line_id":"2","sku_id":"UNKNOWN","short":"1"}"#, r#""short":"9"}"#),
+        ("2027-01-07 06:08:23.631569+00\t0\tacme\tUNKNOWN\teast\t\t\t{partial}\n", ""),
+    ] {
+        assert_eq!(dump.matches(stored).count(), 1, "{stored}");
+        dump = dump.replace(stored, replacement);
+    }
+    let folder = temp_folder();
+    std::fs::write(folder.path().join("dump.sql"), dump).unwrap();
+    let stack = migrated(folder.path().join("dump.sql")).await;
+    let a = stack.replica(0);
+
+    let waiting = rows(&a, &list_reservations().with(|r| r.waiting_only = true), 9).await;
+    let waiting: Vec<_> =
+        waiting.iter().map(|r| [&r.reservation_id, &r.lines[0].waiting]).collect();
+    assert_eq!(waiting, [["partial", "9"]]);
+    assert_eq!(item(&a, CUP).await.waiting, "9");
+    assert_eq!(a.discrepancies().await.unwrap(), []);
+    assert_eq!(refusal(a.send(confirm("partial")).await), "RESERVATION_SHORT");
+
+    a.send(receive(CUP, 5)).await.unwrap();
+    assert_eq!(lines(&reservation(&a, "partial").await), ["9 = 5+0+0+4"]);
+    assert_eq!(refusal(a.send(reserve("newcomer", &[(CUP, 1)])).await), "INSUFFICIENT_STOCK");
     stack.finish().await;
 }
 

@@ -11,7 +11,8 @@ use tokio::process::Command;
 use crate::harness::{Postgres, Replica, repository, run, tool};
 
 /// The documented views that show facts, and not the state of the caches.
-const VIEWS: [&str; 5] = ["stock", "positions", "reservation_lines", "changes", "request_changes"];
+const VIEWS: [&str; 6] =
+    ["stock", "positions", "reservation_lines", "inbound_lines", "changes", "request_changes"];
 
 #[derive(Serialize, Deserialize)]
 pub struct Recording {

@@ -2,6 +2,7 @@
 
 mod http_port;
 mod leaks;
+mod parts;
 mod table;
 mod tokens;
 

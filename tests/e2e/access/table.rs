@@ -11,7 +11,8 @@ use tonic::Code;
 
 use super::{EVERY_ROLE, EVERYWHERE, Tokens};
 use crate::stock::calls::{
-    With, lift_recall, message, recall_batch, trace_batch, update_batch, write_request,
+    With, availability, backorder_limit, close_inbound, from_now, get_inbound, lift_recall,
+    message, put_inbound, recall_batch, take_back, trace_batch, update_batch, write_request,
 };
 
 const ROLES: [&str; 5] = ["reader", "orders", "picking", "warehouse", "admin"];
@@ -74,7 +75,9 @@ fn table() -> Vec<Row> {
         row(&["orders"], Warehouse, write_request!(ExtendReservationRequest { reservation_id: "order", ttl: ttl })),
         row(&["orders"], Warehouse, write_request!(AmendReservationRequest { reservation_id: "order", lines: [RequestedLine { line_id: Some("1".into()), ..requested_line("X", 2) }] })),
         row(&["picking"], Warehouse, write_request!(ReportShortPickRequest { reservation_id: "order", line_id: "1" })),
+        row(&["orders", "picking", "warehouse"], Warehouse, take_back("order", "", 1)),
         row(ANY, Warehouse, display("X")),
+        row(ANY, Warehouse, availability(&["X"]).with(|r| r.warehouse_ids = vec![WAREHOUSE.into()])),
         row(ANY, Warehouse, in_warehouse!(BatchDisplayStockRequest { items: [message!(DisplayItem { sku_id: "X" })] })),
         row(ANY, Warehouse, get_stock("X")),
         row(ANY, Warehouse, in_warehouse!(ListStockRequest {})),
@@ -105,6 +108,11 @@ fn table() -> Vec<Row> {
         row(&["warehouse"], EveryWarehouse, lift_recall("recall")),
         row(ANY, EveryWarehouse, trace_batch("X", "L1")),
         row(&["warehouse"], Warehouse, on_floor!(SetSafetyStockRequest { sku_id: "X", quantity: "1" })),
+        row(&["warehouse"], Warehouse, backorder_limit("X", 1)),
+        row(&["warehouse"], Warehouse, put_inbound("purchase", &[("X", 1)], from_now(600))),
+        row(&["warehouse"], Warehouse, close_inbound("purchase")),
+        row(ANY, Warehouse, get_inbound("purchase")),
+        row(ANY, Warehouse, in_warehouse!(ListInboundsRequest {})),
 
         row(&["warehouse", "admin"], EveryWarehouse, write_request!(PutProductRequest { sku_id: "P", name: "Tea" })),
         row(&["warehouse", "admin"], EveryWarehouse, write_request!(DeleteProductRequest { sku_id: "P" })),

@@ -60,7 +60,7 @@ fn with_label(bad: &str) -> Table {
 fn with_positive(bad: &str) -> Table {
     table! {
         "lines[0].quantity": receive("X", bad), commit_part("order", "1", bad), release_part("order", "1", bad),
-            carry("X/A", "B", bad), dispatch("t", "X/A", bad), deliver("truck", "X", bad);
+            carry("X/A", "B", bad), dispatch("t", "X/A", bad), deliver("truck", "X", bad), take_back("order", "A", bad);
         "lines[1].quantity": reserve("o", &[("X", "1"), ("X", bad)]);
         "quantity": lock("l", "X", bad), unlock_part("damage", bad);
     }
@@ -69,10 +69,10 @@ fn with_positive(bad: &str) -> Table {
 /// Quantities that may be 0.
 fn with_quantity(bad: &str) -> Table {
     table! {
-        "lines[0].quantity": amend("order", "1", "X", bad);
+        "lines[0].quantity": amend("order", "1", "X", bad), put_inbound("po", &[("X", bad)], from_now(DAY));
         "lines[0].counted_quantity": count("X/A", 15, bad);
         "lines[0].expected_on_hand": count("X/A", bad, 1);
-        "quantity": safety_stock("X", bad);
+        "quantity": safety_stock("X", bad), backorder_limit("X", bad);
     }
 }
 
@@ -114,13 +114,76 @@ fn contradictions() -> Table {
     }
 }
 
+/// Bad ids in the fields for sourcing, inbounds and returns.
+fn with_order_id(bad: &str) -> Table {
+    let (order, due) = (|| sourced("o", &[("X", 1)]), from_now(DAY));
+    table! {
+        "sourcing.warehouse_ids[1]": order().with(|r| r.sourcing = among(&[WEST, bad])),
+            amend_terms("order").with(|r| r.sourcing = among(&[WEST, bad]));
+        "lines[0].warehouse_id": order().with(|r| r.lines[0].warehouse_id = some(bad)),
+            amend("order", "1", "X", 1).with(|r| r.lines[0].warehouse_id = some(bad));
+        "warehouse_id": commit("order").with(|r| r.warehouse_id = some(bad)), release("order").with(|r| r.warehouse_id = some(bad)),
+            short_pick("order", "B").with(|r| r.warehouse_id = some(bad)), take_back("order", "A", 1).with(|r| r.warehouse_id = some(bad)),
+            list_inbounds().with(|r| r.warehouse_id = some(bad));
+        "from_reservation_id": order().with(|r| r.from_reservation_id = some(bad));
+        "reservation_id": take_back(bad, "A", 1);
+        "lock_id": take_back("order", "A", 1).with(|r| r.lock_id = some(bad));
+        "inbound_id": put_inbound(bad, &[("X", 1)], due), close_inbound(bad), get_inbound(bad), receive_inbound(bad, "X", 1);
+        "lines[0].sku_id": put_inbound("po", &[(bad, 1)], due);
+        "sku_id": backorder_limit(bad, 1);
+        "sku_ids[1]": availability(&["X", bad]);
+        "warehouse_ids[0]": availability(&["X"]).with(|r| r.warehouse_ids = vec![bad.into()]);
+    }
+}
+
+fn order_contradictions() -> Table {
+    let order = || sourced("o", &[("X", 1), ("X", 1)]);
+    let pinned = || {
+        order().with(|r| {
+            (r.lines[0].warehouse_id, r.lines[1].warehouse_id) = (some(WAREHOUSE), some(WEST));
+        })
+    };
+    let at_most = |count| Some(Sourcing { max_warehouses: Some(count), ..Sourcing::default() });
+    let to = |latitude, longitude| {
+        order().with(|r| {
+            r.sourcing.as_mut().unwrap().destination = Some(Point { latitude, longitude });
+        })
+    };
+    let never = prost_types::Timestamp { seconds: i64::MAX, nanos: 0 };
+    let inbound = || put_inbound("po", &[("X", 1)], from_now(DAY));
+    table! {
+        "sourcing": order().with(|r| r.warehouse_id = WAREHOUSE.into());
+        "warehouse_id": order().with(|r| r.sourcing = None);
+        "sourcing.max_warehouses": order().with(|r| r.sourcing = at_most(0)), pinned().with(|r| r.sourcing = at_most(1)),
+            amend_terms("order").with(|r| r.sourcing = at_most(0));
+        "sourcing.warehouse_ids[1]": order().with(|r| r.sourcing = among(&[WEST, WEST]));
+        "sourcing.destination.latitude": to(90.1, 0.0), to(f64::NAN, 0.0);
+        "sourcing.destination.longitude": to(0.0, -180.1), to(0.0, f64::INFINITY);
+        "lines[1].warehouse_id": pinned().with(|r| r.sourcing = among(&[WAREHOUSE])),
+            pinned().with(|r| (r.warehouse_id, r.sourcing) = (WAREHOUSE.into(), None));
+        "lines[0].expected_version": order().with(|r| r.lines[0].expected_version = Some(1));
+        "lines[0].need_time": backorder("o", "X", 1).with(|r| r.lines[0].need_time = Some(never));
+        "from_reservation_id": backorder("o", "X", 1).with(|r| r.from_reservation_id = some("order")),
+            order().with(|r| r.from_reservation_id = some("o"));
+        "policy": amend_terms("order").with(|r| r.policy = Some(9));
+        "lock_id": take_back("order", "A", 1).with(|r| (r.keep_reserved, r.lock_id) = (true, some("l")));
+        "lines": take_back("order", "A", 1).with(|r| r.lines.clear()), inbound().with(|r| r.lines.clear());
+        "expect_time": inbound().with(|r| r.expect_time = None), inbound().with(|r| r.expect_time = Some(never)),
+            dispatch("t", "X/A", 1).with(|r| r.expect_time = Some(never));
+        "warehouse_ids[1]": availability(&["X"]).with(|r| r.warehouse_ids = vec![WEST.into(); 2]);
+        "max_staleness": availability(&["X"]).with(|r| r.max_staleness = Some(prost_types::Duration { seconds: -1, nanos: 0 }));
+    }
+}
+
 #[tokio::test]
 async fn bad_input_is_refused_by_its_field_and_changes_nothing() {
     let (stack, a) = one_replica().await;
     let mut table = contradictions();
+    table.extend(order_contradictions());
     let too_long = "仓".repeat(43);
     let bad_ids = [too_long.as_str(), " a", "a\u{3000}", "a\0", "a\nb"];
     table.extend(bad_ids.into_iter().chain([""]).flat_map(with_id));
+    table.extend(bad_ids.into_iter().chain([""]).flat_map(with_order_id));
     table.extend(bad_ids.into_iter().flat_map(with_label));
     let bad_quantities = ["", "-1", "0.00001", "100000000000000", "1e3", "NaN", "1,5", " 1", "５"];
     table.extend(bad_quantities.into_iter().chain(["0", "0.0"]).flat_map(with_positive));
@@ -160,6 +223,7 @@ async fn bad_input_is_refused_by_its_field_and_changes_nothing() {
     for ambiguous in [
         message!(ListChangesRequest { owner_id: OWNER }),
         list_changes("X").with(|r| r.biz_no = "SO-1".into()),
+        changes_of("order").with(|r| r.biz_no = "SO-1".into()),
         message!(ListChangesRequest { owner_id: OWNER, biz_no: "SO-1", batch_no: some("b") }),
     ] {
         assert_eq!(refused(&a, ambiguous).await, "InvalidArgument INVALID_FIELD");

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use futures_util::future::BoxFuture;
+use futures_util::{StreamExt, TryStreamExt, future::BoxFuture, stream};
 use prost::Message;
 pub use stockade_api::v1::*;
 pub use stockade_tests::harness::*;
@@ -48,6 +48,8 @@ pub(crate) use {message, write_request};
 
 pub const WEST: &str = "west";
 pub const HOUR: Duration = Duration::from_hours(1);
+/// In seconds, for [`from_now`].
+pub const DAY: i64 = 86_400;
 
 #[expect(clippy::unnecessary_wraps, reason = "it fills optional fields")]
 pub fn some(text: &str) -> Option<String> {
@@ -252,6 +254,86 @@ pub fn cancel_transfer(id: &str) -> CancelTransferRequest {
     write_request!(CancelTransferRequest { transfer_id: id })
 }
 
+pub fn stock_in(warehouse: &str, lines: &[(impl AsRef<str>, impl Display)]) -> ReceiveStockRequest {
+    ReceiveStockRequest { warehouse_id: warehouse.into(), ..stock_up(lines) }
+}
+
+/// Sourcing among these warehouses, or among all if there are none.
+#[expect(clippy::unnecessary_wraps, reason = "it fills optional fields")]
+pub fn among(warehouses: &[&str]) -> Option<Sourcing> {
+    let warehouse_ids = warehouses.iter().map(ToString::to_string).collect();
+    Some(Sourcing { warehouse_ids, ..Sourcing::default() })
+}
+
+/// An order that leaves the choice of warehouses to the service.
+pub fn sourced(id: &str, lines: &[(&str, impl Display)]) -> AuthorizeReservationRequest {
+    reserve(id, lines).with(|r| (r.warehouse_id, r.sourcing) = (String::new(), among(&[])))
+}
+
+pub fn backorder(id: &str, sku: &str, quantity: impl Display) -> AuthorizeReservationRequest {
+    reserve(id, &[(sku, quantity)]).with(|r| r.set_policy(ShortagePolicy::Backorder))
+}
+
+/// An amendment with no lines, for setting its sourcing, policy or priority.
+pub fn amend_terms(id: &str) -> AmendReservationRequest {
+    write_request!(AmendReservationRequest { reservation_id: id })
+}
+
+/// Takes back some of line 1.
+pub fn take_back(id: &str, location: &str, quantity: impl Display) -> ReverseCommitRequest {
+    let quantity = quantity.to_string();
+    let line = message!(ReverseLine { line_id: "1", location_id: location, quantity: quantity });
+    write_request!(ReverseCommitRequest { reservation_id: id, lines: [line] })
+}
+
+pub fn backorder_limit(sku: &str, quantity: impl Display) -> SetBackorderLimitRequest {
+    write_request!(SetBackorderLimitRequest {
+        warehouse_id: WAREHOUSE,
+        sku_id: sku,
+        quantity: quantity.to_string(),
+    })
+}
+
+pub fn put_inbound(
+    id: &str,
+    lines: &[(&str, impl Display)],
+    expect_time: prost_types::Timestamp,
+) -> PutInboundRequest {
+    let line =
+        |(sku, n): &(&str, _)| message!(ExpectedLine { sku_id: *sku, quantity: format!("{n}") });
+    write_request!(PutInboundRequest {
+        warehouse_id: WAREHOUSE,
+        inbound_id: id,
+        expect_time: expect_time,
+        lines: lines.iter().map(line).collect::<Vec<_>>(),
+    })
+}
+
+pub fn receive_inbound(id: &str, at: &str, quantity: impl Display) -> ReceiveStockRequest {
+    ReceiveStockRequest { inbound_id: some(id), ..stock_up(&[(at, quantity)]) }
+}
+
+pub fn close_inbound(id: &str) -> CloseInboundRequest {
+    write_request!(CloseInboundRequest { warehouse_id: WAREHOUSE, inbound_id: id })
+}
+
+pub fn get_inbound(id: &str) -> GetInboundRequest {
+    message!(GetInboundRequest { owner_id: OWNER, warehouse_id: WAREHOUSE, inbound_id: id })
+}
+
+pub fn list_inbounds() -> ListInboundsRequest {
+    message!(ListInboundsRequest { owner_id: OWNER })
+}
+
+pub fn availability(skus: &[&str]) -> DisplayAvailabilityRequest {
+    let skus: Vec<_> = skus.iter().map(ToString::to_string).collect();
+    message!(DisplayAvailabilityRequest { owner_id: OWNER, sku_ids: skus, per_warehouse: true })
+}
+
+pub fn changes_of(reservation: &str) -> ListChangesRequest {
+    message!(ListChangesRequest { owner_id: OWNER, reservation_id: reservation })
+}
+
 pub fn put_product(sku: &str) -> PutProductRequest {
     write_request!(PutProductRequest { sku_id: sku, name: "Tea" })
 }
@@ -313,6 +395,7 @@ lists!(
     ListReservationsRequest.reservations: Reservation,
     ListChangesRequest.changes: Change,
     ListLocksRequest.locks: Lock,
+    ListInboundsRequest.inbounds: Inbound,
     ListPicksRequest.picks: Pick,
     ListTransfersRequest.transfers: Transfer,
     ListWarehousesRequest.warehouses: Warehouse,
@@ -367,6 +450,33 @@ pub async fn refused<C: Call<Response: std::fmt::Debug>>(client: &Client, reques
     format!("{:?} {}", status.code(), reason(&status))
 }
 
+/// A call that must be refused for `expected`, with a message that has `words`.
+pub async fn is_refused<C: Call<Response: std::fmt::Debug>>(
+    client: &Client,
+    request: C,
+    expected: &str,
+    words: &str,
+) {
+    let status = client.send(request).await.expect_err("the call should be refused");
+    assert_eq!(reason(&status), expected, "{status:?}");
+    assert!(status.message().contains(words), "{words:?} is not in {:?}", status.message());
+}
+
+/// The first line's allocations, as `location/batch quantity`, and whether they are picked.
+pub async fn holdings(client: &Client, id: &str) -> Vec<String> {
+    let describe = |held: &Allocation| {
+        let picked = if held.picked { " picked" } else { "" };
+        format!("{}/{} {}{picked}", held.location_id, held.batch_no, held.quantity)
+    };
+    reservation(client, id).await.lines[0].allocations.iter().map(describe).collect()
+}
+
+/// Sends requests that must all succeed, many at a time.
+pub async fn send_all<C: Call>(client: &Client, requests: impl Iterator<Item = C>) {
+    let calls = stream::iter(requests).map(|request| client.send(request)).buffer_unordered(500);
+    calls.try_for_each(async |_| Ok(())).await.unwrap();
+}
+
 type Reply = BoxFuture<'static, Result<Vec<u8>, Status>>;
 
 /// A request to any unary call, encoded, so that different calls fit in one table.
@@ -409,6 +519,9 @@ impl AnyCall {
 /// Every write, in an order in which each succeeds on SKU X, with the kind of change that it makes.
 pub fn every_write() -> Vec<(AnyCall, Option<ChangeKind>)> {
     use ChangeKind as K;
+    let split = sourced("split", &[("X", 1), ("X", 1)]).with(|r| {
+        (r.lines[0].warehouse_id, r.lines[1].warehouse_id) = (some(WAREHOUSE), some(WEST));
+    });
     let changes = [
         (stock_up(&[("X/A", 50), ("X/B", 50)]).into(), K::Receive),
         (cart("order", &[("X", 10)], HOUR).into(), K::Reserve),
@@ -432,6 +545,13 @@ pub fn every_write() -> Vec<(AnyCall, Option<ChangeKind>)> {
         (update_batch("X", "L1", Some(from_now(86_400))).into(), K::UpdateBatch),
         (recall_batch("recall", "X", "L1").into(), K::RecallBatch),
         (lift_recall("recall").into(), K::LiftRecall),
+        (take_back("order", "C", 1).into(), K::ReverseCommit),
+        (backorder_limit("X", 4).into(), K::SetBackorderLimit),
+        (put_inbound("purchase", &[("X", 9)], from_now(86_400)).into(), K::PutInbound),
+        (receive_inbound("purchase", "X/C", 2).into(), K::Receive),
+        (close_inbound("purchase").into(), K::CloseInbound),
+        (split.into(), K::Reserve),
+        (release("split").into(), K::Release),
     ];
     let products = [put_product("X").into(), delete_product("X").into(), layout(&[]).into()];
     let changes = changes.into_iter().map(|(call, kind)| (call, Some(kind)));
@@ -474,4 +594,14 @@ pub async fn hide_deadlines(postgres: &Postgres) {
                 AS 'BEGIN NEW.due_time := NULL; RETURN NEW; END';
                 CREATE TRIGGER hide BEFORE INSERT ON stockade.reservations FOR EACH ROW EXECUTE FUNCTION hide()";
     postgres.execute(hide).await;
+}
+
+/// Refuses to change reservations that match `condition`, until the trigger `refuse` is dropped.
+pub async fn refuse_updates(postgres: &Postgres, condition: &str) {
+    let refuse = format!(
+        "CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'not yet'; END $$;
+         CREATE TRIGGER refuse BEFORE UPDATE ON stockade.reservations
+         FOR EACH ROW WHEN ({condition}) EXECUTE FUNCTION refuse()"
+    );
+    postgres.execute(&refuse).await;
 }

@@ -83,10 +83,9 @@ async fn a_recall_cannot_leak() {
 
     b.send(unlock_part("recall", 3).with(|r| r.write_off = true)).await.unwrap();
     a.send(unlock("recall")).await.unwrap();
-    assert_eq!(b.stock("X").await, (11, 1, 10));
+    assert_eq!(b.stock("X").await, (11, 2, 9));
     assert_eq!(refused(&b, unlock("recall")).await, "NotFound LOCK_NOT_FOUND");
-    let retried = a.send(amend("order", "1", "X", 2)).await.unwrap();
-    assert_eq!(lines(&retried.reservation.unwrap()), ["2 = 2+0+0+0"]);
+    assert_eq!(lines(&reservation(&a, "order").await), ["2 = 2+0+0+0"]);
     stack.finish().await;
 }
 

@@ -2,24 +2,7 @@
 
 use std::time::Duration;
 
-use futures_util::{StreamExt, TryStreamExt, stream};
-
 use super::calls::*;
-
-async fn send_all<C: Call>(client: &Client, requests: impl Iterator<Item = C>) {
-    let calls = stream::iter(requests).map(|request| client.send(request)).buffer_unordered(500);
-    calls.try_for_each(async |_| Ok(())).await.unwrap();
-}
-
-/// Refuses to change reservations that match `condition`, until the trigger `refuse` is dropped.
-async fn refuse_updates(postgres: &Postgres, condition: &str) {
-    let refuse = format!(
-        "CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'not yet'; END $$;
-         CREATE TRIGGER refuse BEFORE UPDATE ON stockade.reservations
-         FOR EACH ROW WHEN ({condition}) EXECUTE FUNCTION refuse()"
-    );
-    postgres.execute(&refuse).await;
-}
 
 #[tokio::test]
 async fn a_recall_under_thousands_of_holders_stops_sales_at_once_and_reaches_them_in_steps() {

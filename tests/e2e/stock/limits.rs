@@ -22,16 +22,16 @@ fn assert_limit<T>(result: Result<T, Status>, figure: &str) {
 }
 
 #[tokio::test]
-async fn a_request_takes_a_thousand_lines_and_its_errors_stay_small() {
+async fn a_request_takes_five_thousand_lines_and_its_errors_stay_small() {
     let (stack, a) = one_replica().await;
-    let skus: Vec<_> = (0..=1000).map(long).collect();
+    let skus: Vec<_> = (0..=5000).map(long).collect();
     let too_many: Vec<_> = skus.iter().map(|sku| (sku.as_str(), 1)).collect();
-    let most = &too_many[..1000];
-    assert_limit(a.send(stock_up(&too_many)).await, "1000");
-    assert_limit(a.send(reserve("o", &too_many)).await, "1000");
+    let most = &too_many[..5000];
+    assert_limit(a.send(stock_up(&too_many)).await, "5000");
+    assert_limit(a.send(reserve("o", &too_many)).await, "5000");
     assert_limit(
         a.send(receive("X", 1).with(|r| r.lines = vec![ReceiveLine::default(); 200_000])).await,
-        "1000",
+        "5000",
     );
     let batch = |lines: &[(&str, i32)]| {
         let items: Vec<_> =
@@ -42,18 +42,18 @@ async fn a_request_takes_a_thousand_lines_and_its_errors_stay_small() {
             items: items
         }))
     };
-    assert_limit(batch(&too_many).await, "1000");
+    assert_limit(batch(&too_many).await, "5000");
 
     let short = reserve(&long(0), most)
         .with(|r| r.lines.iter_mut().for_each(|l| l.line_id = some(&l.sku_id)));
     let line = |sku: &String| count(&format!("{sku}/{sku}/{sku}"), 5, 1).lines.remove(0);
-    let stale = count("X", 0, 0).with(|r| r.lines = skus[..1000].iter().map(line).collect());
+    let stale = count("X", 0, 0).with(|r| r.lines = skus[..5000].iter().map(line).collect());
     for (call, expected) in
         [(AnyCall::from(short), "INSUFFICIENT_STOCK"), (stale.into(), "COUNT_CONFLICT")]
     {
         let status = call.send(&a).await.unwrap_err();
         let info = status.get_details_error_info().unwrap();
-        assert_eq!([&info.reason, &info.metadata["line_count"]], [expected, "1000"]);
+        assert_eq!([&info.reason, &info.metadata["line_count"]], [expected, "5000"]);
         assert!(
             status.details().len() * 4 / 3 < 4096,
             "{} bytes before base64",
@@ -65,12 +65,12 @@ async fn a_request_takes_a_thousand_lines_and_its_errors_stay_small() {
         );
     }
 
-    assert_eq!(a.send(stock_up(most)).await.unwrap().outcome.unwrap().changes.len(), 1000);
+    assert_eq!(a.send(stock_up(most)).await.unwrap().outcome.unwrap().changes.len(), 5000);
     a.send(reserve("o", most)).await.unwrap();
-    assert_limit(a.send(amend("o", "extra", "X", 1)).await, "1000");
+    assert_limit(a.send(amend("o", "extra", "X", 1)).await, "5000");
     a.send(commit("o")).await.unwrap();
     let shown = batch(most).await.unwrap().results;
-    assert!(shown.iter().map(|result| &result.sku_id).eq(&skus[..1000]));
+    assert!(shown.iter().map(|result| &result.sku_id).eq(&skus[..5000]));
     assert!(shown.iter().all(|result| result.stock.as_ref().unwrap().on_hand == "0"));
 
     a.send(stock_up(&[("X/A", "99999999999999.9998"), ("X/B", "0.0001")])).await.unwrap();

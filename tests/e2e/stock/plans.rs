@@ -39,7 +39,15 @@ async fn narrow_calls(replica: &Replica) {
     assert_eq!(rows(replica, &by_document, 100).await.len(), 1);
     assert_eq!(history(replica, "S7").await.len(), 2);
 
+    assert_eq!(rows(replica, &changes_of("o7"), 100).await.len(), 1);
+    assert_eq!(replica.send(availability(&["S7"])).await.unwrap().results[0].available, "4");
+    replica.send(sourced("sourced", &[("S6", 1)])).await.unwrap();
+    replica.send(put_inbound("po", &[("S8", 1)], from_now(DAY))).await.unwrap();
+    assert_eq!(rows(replica, &list_inbounds(), 100).await.len(), 1);
+
     replica.send(recall("recall", "S8", "B8")).await.unwrap();
+    let waiting = list_reservations().with(|r| r.waiting_only = true);
+    assert_eq!(rows(replica, &waiting, 100).await.len(), 1);
     assert_eq!(rows(replica, &list_locks(), 100).await.len(), 1);
     replica.send(unlock("recall")).await.unwrap();
     replica.send(commit("o9")).await.unwrap();

@@ -142,7 +142,10 @@ async fn commits_and_releases_move_only_their_own_stock() {
         "Aborted VERSION_CONFLICT"
     );
     let released = b.send(release("part").with(|r| r.expected_version = Some(2))).await.unwrap();
-    assert_eq!(released.freed, [message!(FreedLine { line_id: "1", sku_id: "P", quantity: "3" })]);
+    assert_eq!(
+        released.freed,
+        [message!(FreedLine { line_id: "1", sku_id: "P", quantity: "3", warehouse_id: WAREHOUSE })]
+    );
     assert_eq!(lines(&released.reservation.unwrap()), ["8 = 0+5+3+0"]);
     assert_eq!(a.stock("P").await, (15, 0, 15));
 

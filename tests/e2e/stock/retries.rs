@@ -2,6 +2,7 @@
 
 use futures_util::future::join_all;
 use prost::Message;
+use tonic_types::StatusExt;
 
 use super::calls::*;
 
@@ -61,7 +62,7 @@ async fn every_write_sent_many_times_at_once_applies_once() {
             );
         }
     }
-    assert_eq!(positions(&b, "X").await, ["A/ 15/0/2", "A/L1 5/0/0", "B/ 45/7/0", "C/ 4/0/0"]);
+    assert_eq!(positions(&b, "X").await, ["A/ 15/0/2", "A/L1 5/0/0", "B/ 45/7/0", "C/ 7/0/0"]);
     stack.finish().await;
 }
 
@@ -106,7 +107,13 @@ async fn a_refusal_is_remembered_and_an_id_has_one_meaning() {
             let (first, again) =
                 (first.as_ref().unwrap_err(), call.send(replica).await.unwrap_err());
             assert_eq!((again.code(), again.message()), (first.code(), first.message()));
-            assert_eq!(again.details(), first.details());
+            let mut info = again.get_details_error_info().unwrap();
+            assert!(info.metadata.remove("replayed").is_some());
+            let told = first.get_details_error_info().unwrap();
+            assert_eq!((info.reason, info.metadata), (told.reason, told.metadata));
+            let lines =
+                |status: &tonic::Status| format!("{:?}", status.get_details_precondition_failure());
+            assert_eq!(lines(&again), lines(first));
         }
         let altered = call.with_field("biz_no", "other").send(&b).await;
         assert_eq!(refusal(altered), "REQUEST_ID_REUSED");

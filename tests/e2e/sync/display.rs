@@ -206,7 +206,7 @@ async fn a_batch_answers_in_request_order_each_from_its_own_tier() {
     assert_eq!(refusal(b.send(request).await), "VERSION_NOT_REACHED");
 
     assert_eq!(b.send(batch(skus("S", 1000))).await.unwrap().results.len(), 1000);
-    assert_eq!(refusal(b.send(batch(skus("S", 1001))).await), "LIMIT_EXCEEDED");
+    assert_eq!(refusal(b.send(batch(skus("S", 5001))).await), "LIMIT_EXCEEDED");
     assert_eq!(refusal(b.send(batch(["X", " padded"])).await), "INVALID_FIELD");
     let backwards = pb::DisplayStockRequest { max_staleness: Some(seconds(-1)), ..display("X") };
     assert_eq!(refusal(b.send(backwards).await), "INVALID_FIELD");

@@ -9,7 +9,7 @@ mod display;
 mod failover;
 mod feed_faults;
 mod lifecycle;
-mod probe;
+pub mod probe;
 mod reconciler;
 mod redis_faults;
 mod redis_setups;

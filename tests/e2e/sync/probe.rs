@@ -172,6 +172,15 @@ impl Watch {
         Ok(message)
     }
 
+    /// The next messages, until they have everything that has been acknowledged so far.
+    pub async fn until_now(&mut self) -> Vec<pb::WatchChangesResponse> {
+        let (now, mut messages) = (SystemTime::now(), Vec::new());
+        while self.as_of < now {
+            messages.push(self.next().await.unwrap());
+        }
+        messages
+    }
+
     /// The SKUs and versions of the next messages, until there are at least `count`.
     pub async fn take(&mut self, count: usize) -> Vec<(String, u64)> {
         let mut changes = Vec::new();

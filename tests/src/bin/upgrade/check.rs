@@ -13,8 +13,10 @@ use futures_util::{
     future::{join_all, try_join_all},
     stream,
 };
-use stockade_api::v1::{Change, WatchChangesRequest};
-use stockade_tests::harness::{Replica, Stack, eventually, receive};
+use stockade_api::v1::{AdjustLine, AdjustStockRequest, Change, WatchChangesRequest};
+use stockade_tests::harness::{
+    OWNER, Replica, Stack, WAREHOUSE, eventually, receive, request_id, reserve,
+};
 use tokio::time::sleep;
 
 use crate::load::{Load, OLD_REPLICAS, Read, SKUS, Write};
@@ -24,6 +26,9 @@ const PHASE: Duration = Duration::from_secs(3);
 const FRESHNESS_WINDOW: Duration = Duration::from_secs(2);
 /// How far a replica's reading of the time may be from the clients'.
 const SLACK: Duration = Duration::from_millis(50);
+
+/// The changes that [`lose_reserved_stock`] makes.
+const LOSS_CHANGES: usize = 3;
 
 /// Each SKU's changes, in the order of their versions from 1.
 type Ledger = HashMap<String, Vec<Change>>;
@@ -35,6 +40,8 @@ pub async fn run(release: PathBuf) -> Result<()> {
     for sku in SKUS {
         stack.replica(0).send(receive(sku, 1_000_000)).await?;
     }
+
+    lose_reserved_stock(&stack.replica(0)).await?;
 
     let load = Load::default();
     let upgrade = async {
@@ -55,9 +62,10 @@ pub async fn run(release: PathBuf) -> Result<()> {
     let ((migrated, new), ..) = tokio::try_join!(upgrade, orders, looks)?;
 
     let (writes, reads) = (load.writes.into_inner(), load.reads.into_inner());
-    let ledger = follow(&new, cursor, SKUS.len() + writes.len()).await?;
+    let ledger = follow(&new, cursor, SKUS.len() + LOSS_CHANGES + writes.len()).await?;
     check_writes(&writes, &ledger, migrated, &new).await?;
     reads.iter().try_for_each(|read| check_read(read, &writes, &ledger))?;
+    check_loss_is_filled(&new).await?;
 
     let by_release = writes.iter().filter(|write| write.is_by_release).count();
     let late_reads = reads.iter().filter(|read| read.is_by_release && read.sent > migrated).count();
@@ -69,6 +77,32 @@ pub async fn run(release: PathBuf) -> Result<()> {
          them from the release after the migration.",
         writes.len() - by_release,
         reads.len(),
+    );
+    Ok(())
+}
+
+/// Leaves an order for 5 with only 2.
+async fn lose_reserved_stock(old: &Replica) -> Result<()> {
+    old.send(receive("lost", 5)).await?;
+    old.send(reserve("short", &[("lost", 5)])).await?;
+    let loss = AdjustStockRequest {
+        request_id: request_id(),
+        owner_id: OWNER.into(),
+        warehouse_id: WAREHOUSE.into(),
+        reason: "broken".into(),
+        lines: vec![AdjustLine { sku_id: "lost".into(), delta: "-3".into(), ..Default::default() }],
+        ..Default::default()
+    };
+    old.send(loss).await?;
+    Ok(())
+}
+
+async fn check_loss_is_filled(new: &Replica) -> Result<()> {
+    new.send(receive("lost", 4)).await?;
+    let stock = new.stock("lost").await;
+    ensure!(
+        stock == (6, 5, 1),
+        "an order that lost stock under the release was not filled: {stock:?}"
     );
     Ok(())
 }
