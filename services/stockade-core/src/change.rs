@@ -128,6 +128,7 @@ pub struct Change {
     pub key: Key,
     pub event_id: EventId,
     pub create_time: Time,
+    pub biz_no: Label,
     pub detail: ChangeDetail,
 }
 

@@ -1,6 +1,6 @@
 //! An item: its positions, its locks, and the arithmetic that keeps them in step.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
@@ -81,9 +81,10 @@ pub struct Item {
     /// The free stock that waiting lines could use and have not been given yet, as a tally.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub owed: Vec<(Place, Quantity)>,
-    /// Those that have lost stock, and have yet to take other stock from any that rank after them.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    pub claimants: BTreeSet<ReservationId>,
+    /// Those that have lost stock, with how much, and have yet to take other stock from any that rank
+    /// after them.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub claimants: BTreeMap<ReservationId, Quantity>,
     /// While it has backorders, the safety stock that was free before anything came for them.
     #[serde(skip_serializing_if = "is_default")]
     pub shelved_safety_stock: Quantity,

@@ -30,6 +30,7 @@ pub mod rules;
 mod schedule;
 mod settlement;
 pub mod sourcing;
+mod stored_reservation;
 mod supply;
 mod tally;
 #[cfg(test)]

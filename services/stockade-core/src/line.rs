@@ -80,6 +80,8 @@ fn add_to(list: &mut Vec<Allocation>, position: &Position, picked: bool, quantit
 pub struct Line {
     pub line_id: LineId,
     pub sku_id: SkuId,
+    /// Its reservation writes this, where it has to.
+    #[serde(skip_serializing)]
     pub warehouse_id: WarehouseId,
     /// The caller chose this warehouse for the line, so sourcing leaves it here.
     #[serde(skip_serializing_if = "is_default")]

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Grant, HoldClass, Key, Label, Line, OwnerId, Place, Precedence, Quantity, Queue, Rank,
-    ReservationId, SkuId, Time, Version, WarehouseId, is_default,
+    ReservationId, SkuId, Time, Version, WarehouseId,
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -76,59 +76,18 @@ pub struct Hold<'a> {
 }
 
 /// A claim by one business document on stock in one warehouse or several.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(from = "StoredReservation")]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Reservation {
-    #[serde(skip_serializing_if = "is_default")]
     pub biz_no: Label,
-    #[serde(skip_serializing_if = "is_default")]
     pub state: ReservationState,
     pub version: Version,
-    #[serde(skip_serializing_if = "is_default")]
     pub policy: ShortagePolicy,
-    #[serde(skip_serializing_if = "is_default")]
     pub expire_time: Option<Time>,
-    #[serde(skip_serializing_if = "is_default")]
     pub priority: i32,
     pub create_time: Time,
     /// One for each line and warehouse, so a line that is split has several with its id. None is ever
     /// removed. There are none if the reservation was released before it was made.
     pub lines: Vec<Line>,
-}
-
-/// Format 1 stored one warehouse for all lines, and years of orders are too many to rewrite while writes wait.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct StoredReservation {
-    warehouse_id: WarehouseId,
-    biz_no: Label,
-    state: ReservationState,
-    version: Version,
-    policy: ShortagePolicy,
-    expire_time: Option<Time>,
-    priority: i32,
-    create_time: Time,
-    lines: Vec<Line>,
-}
-
-impl From<StoredReservation> for Reservation {
-    fn from(stored: StoredReservation) -> Self {
-        let StoredReservation {
-            biz_no,
-            state,
-            version,
-            policy,
-            expire_time,
-            priority,
-            create_time,
-            mut lines,
-            warehouse_id,
-        } = stored;
-        for line in lines.iter_mut().filter(|line| line.warehouse_id.is_empty()) {
-            line.warehouse_id = warehouse_id.clone();
-        }
-        Self { biz_no, state, version, policy, expire_time, priority, create_time, lines }
-    }
 }
 
 impl Reservation {

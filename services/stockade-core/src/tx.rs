@@ -1,14 +1,14 @@
 //! One request's view of the working set: what it reads, and its edits until they are settled.
 
 use std::{
-    collections::{BTreeMap, btree_map::Entry},
+    collections::{BTreeMap, BTreeSet, btree_map::Entry},
     sync::Arc,
 };
 
 use crate::{
     ChangeKind, InboundId, Item, Key, Kind, Label, LockId, Moment, Need, Origin, Probe, Question,
-    Record, Refusal, Reply, Reservation, SkuId, Text, TransferId, Undecided, Version, WarehouseId,
-    WorkingSet, eviction::Work, record::Stored, refusal::refuse,
+    Record, Refusal, Reply, Reservation, ReservationId, SkuId, Text, TransferId, Undecided,
+    Version, WarehouseId, WorkingSet, eviction::Work, record::Stored, refusal::refuse,
 };
 
 /// Why a rule ended early.
@@ -40,6 +40,8 @@ pub struct Tx<'a> {
     pub inbound_id: InboundId,
     /// That of the reservation which the request is a step of. It is empty if several disagree.
     pub inherited_biz_no: Option<Label>,
+    /// The warehouses in which it works, if it confirms a reservation that may have other parts.
+    pub acts_in: Option<BTreeSet<WarehouseId>>,
     /// The request is the sweeper's, and so carries on what earlier ones have left.
     pub is_sweep: bool,
     /// The record to show in the reply.
@@ -62,6 +64,7 @@ impl<'a> Tx<'a> {
             transfer_id: TransferId::default(),
             inbound_id: InboundId::default(),
             inherited_biz_no: None,
+            acts_in: None,
             is_sweep: false,
             subject: None,
             reply: Reply::default(),
@@ -185,13 +188,29 @@ impl<'a> Tx<'a> {
         inherited.unwrap_or(&self.origin.biz_no).clone()
     }
 
+    /// Whether the request reaches this warehouse only because a reservation has a part there.
+    pub fn is_bystander(&self, warehouse: &WarehouseId) -> bool {
+        self.inherited_biz_no.is_some()
+            && (!self.origin.warehouses.allows(warehouse)
+                || self.acts_in.as_ref().is_some_and(|own| !own.contains(warehouse)))
+    }
+
     /// Every reservation that this group or this request has changed, as it is now.
     pub fn changed_reservations(&self) -> impl Iterator<Item = (&Key, &Reservation)> {
-        let in_group = self.working_set.slots().filter(|(key, slot)| {
-            slot.is_changed && key.owner_id == self.origin.owner_id && !self.edits.contains_key(key)
-        });
-        let all = in_group.map(|(key, slot)| (key, &slot.current)).chain(&self.edits);
+        let owner = &self.origin.owner_id;
+        let in_group = self.working_set.changed_reservations.iter();
+        let in_group =
+            in_group.filter(move |key| key.owner_id == *owner && !self.edits.contains_key(key));
+        let edited = self.edits.range(Key::reservation(owner, &ReservationId::default())..);
+        let edited = edited.take_while(|(key, _)| key.kind == Kind::Reservation);
+        let all = in_group.map(|key| (key, &self.working_set.slots[key].current)).chain(edited);
         all.filter_map(|(key, record)| Some((key, record.as_ref()?.reservation()?)))
+    }
+
+    /// Whether this group or this request has changed the record.
+    pub fn is_changed(&self, key: &Key) -> bool {
+        self.edits.contains_key(key)
+            || self.working_set.slots.get(key).is_some_and(|slot| slot.is_changed)
     }
 
     /// The record as the database has it, which is what its indexes list.

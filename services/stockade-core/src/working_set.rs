@@ -3,8 +3,8 @@
 use foldhash::{HashMap, HashMapExt};
 
 use crate::{
-    Key, LocationId, OwnerId, Place, Precedence, Quantity, Queue, Record, ReservationId, SkuId,
-    WarehouseId, limits,
+    Key, Kind, LocationId, OwnerId, Place, Precedence, Quantity, Queue, Record, ReservationId,
+    SkuId, WarehouseId, limits,
 };
 
 /// One record, as it was read and as it is now. `None` means that there is none.
@@ -95,6 +95,8 @@ pub enum Undecided {
 #[derive(Debug)]
 pub struct WorkingSet {
     pub(crate) slots: HashMap<Key, Slot>,
+    /// The keys of the changed slots that are reservations.
+    pub(crate) changed_reservations: Vec<Key>,
     pub(crate) holders: HashMap<HoldersKey, Holders>,
     pub(crate) behind: HashMap<BehindKey, Quantity>,
     pub(crate) probes: HashMap<Probe, Vec<WarehouseId>>,
@@ -110,8 +112,15 @@ impl Default for WorkingSet {
 impl WorkingSet {
     pub fn with_capacity(records: usize) -> Self {
         let (slots, holders) = (HashMap::with_capacity(records), HashMap::new());
-        let (behind, probes) = Default::default();
-        Self { slots, holders, behind, probes, eviction_bytes: limits::EVICTION_BYTES }
+        let (changed_reservations, behind, probes) = Default::default();
+        Self {
+            slots,
+            changed_reservations,
+            holders,
+            behind,
+            probes,
+            eviction_bytes: limits::EVICTION_BYTES,
+        }
     }
 
     pub fn contains(&self, key: &Key) -> bool {
@@ -142,8 +151,10 @@ impl WorkingSet {
     /// Makes a decision's records visible to the requests after it.
     pub fn apply(&mut self, records: impl IntoIterator<Item = (Key, Option<Record>)>) {
         for (key, current) in records {
-            let vacant = || Slot { read: None, current: None, is_changed: true };
+            let reservation = (key.kind == Kind::Reservation).then(|| key.clone());
+            let vacant = || Slot { read: None, current: None, is_changed: false };
             let slot = self.slots.entry(key).or_insert_with(vacant);
+            self.changed_reservations.extend(reservation.filter(|_| !slot.is_changed));
             (slot.current, slot.is_changed) = (current, true);
         }
     }

@@ -109,7 +109,11 @@ impl Planner {
         let mut spreads = self.display.spreads_to_plan(&keys, from_primary).await?;
         survey.warehouses = spreads.pop().unwrap_or_default();
         survey.skus = skus.into_iter().zip(spreads).collect();
-        let questions = if from_primary { survey.questions(request) } else { Vec::new() };
+        let questions = if from_primary {
+            survey.questions(request, self.store.clock.now())
+        } else {
+            Vec::new()
+        };
         if !questions.is_empty() {
             let sums = self.store.gets.get().await?.waiting_behind(&questions).await?;
             questions.into_iter().zip(sums).for_each(|(key, sum)| survey.supply_behind(key, sum));

@@ -35,7 +35,7 @@ impl Tx<'_> {
     /// it has at hand cost nothing more to read.
     pub(super) fn hear_claims(&mut self, key: &Key) -> Result<(), Stop> {
         for size in page_sizes().take_while(|size| *size <= LAST_PAGE) {
-            let claimants = self.get::<Item>(key)?.ok_or(INCONSISTENT)?.claimants.iter();
+            let claimants = self.get::<Item>(key)?.ok_or(INCONSISTENT)?.claimants.keys();
             let (mut heard, mut stored): (Vec<_>, Vec<_>) = claimants
                 .map(|id| Key::reservation(&key.owner_id, id))
                 .partition(|claimant| self.edits.contains_key(claimant));
@@ -84,7 +84,7 @@ impl Eviction<'_, '_> {
     }
 
     fn lost(&self, rank: &Rank, line: usize) -> Result<Quantity, Stop> {
-        Ok(self.holder(rank)?.lines[line].lost)
+        Ok(self.holder(rank)?.lines[line].lost.min(self.claim_of(rank)?))
     }
 
     /// Finds stock for what one line lost, and says whether there was time to look everywhere.

@@ -63,29 +63,27 @@ impl Eviction<'_, '_> {
     /// Only queues that can be served are read, and each line that is reached leaves its queue or
     /// exhausts that queue's stock. So no line is read twice, however many wait for something else.
     fn fill(mut self, allocator: Allocator) -> Result<(), Stop> {
-        let mut queues = self.servable(allocator)?;
-        'queues: while !queues.is_empty() {
-            let among = Among::Queues(queues.clone());
-            for limit in page_sizes() {
-                let Some(Ranked { ranks, cut_at }) = self.holders(&among, limit)? else {
-                    return Ok(());
-                };
-                for rank in &ranks {
-                    if !self.item()?.spare().is_positive() {
-                        return Ok(());
-                    }
-                    self.fill_holder(rank, allocator)?;
-                }
-                if std::mem::replace(&mut queues, self.servable(allocator)?) != queues {
-                    continue 'queues;
-                }
-                if cut_at.is_none() {
-                    break;
-                }
+        let mut is_complete = false;
+        for limit in page_sizes() {
+            let queues = self.servable(allocator)?;
+            if queues.is_empty() {
+                return Ok(());
+            } else if is_complete {
+                break;
             }
-            return Err(INCONSISTENT);
+            let Some(Ranked { ranks, cut_at }) = self.holders(&Among::Queues(queues), limit)?
+            else {
+                return Ok(());
+            };
+            for rank in &ranks {
+                if !self.item()?.spare().is_positive() {
+                    return Ok(());
+                }
+                self.fill_holder(rank, allocator)?;
+            }
+            is_complete = cut_at.is_none();
         }
-        Ok(())
+        Err(INCONSISTENT)
     }
 
     fn servable(&self, allocator: Allocator) -> Result<Vec<Queue>, Stop> {

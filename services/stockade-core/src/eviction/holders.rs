@@ -6,7 +6,7 @@ use foldhash::HashSet;
 
 use super::Eviction;
 use crate::{
-    Among, Holders, HoldersKey, Item, Key, Line, Need, Place, Precedence, Rank, Record,
+    Among, Holders, HoldersKey, Item, Key, Line, Need, Place, Precedence, Quantity, Rank, Record,
     Reservation, ReservationId, WorkingSet,
     limits::CARRIED_HOLDERS,
     refusal::refuse,
@@ -15,10 +15,14 @@ use crate::{
 
 /// Holders are read in a page of this size, and then in larger ones that start at the same place.
 pub const FIRST_PAGE: u32 = 16;
+/// The largest that is read for holders who could make way, since none of them may.
+pub const LARGE_PAGE: u32 = 1024;
 /// The largest that a request reads once it has got anywhere.
 pub const LAST_PAGE: u32 = 2048;
 /// The least that a holder counts for, since even the smallest is a row to read and write.
 const HOLDER_BYTES: usize = 1024;
+/// A holder of this size has a hundred lines or so.
+const LARGE_BYTES: usize = 32 * HOLDER_BYTES;
 /// What a page counts for beside its holders, since even an empty one is a query.
 const PAGE_BYTES: usize = 1024;
 
@@ -26,13 +30,15 @@ static NO_HOLDERS: Holders = Holders { reservation_ids: Vec::new(), cut_at: None
 
 pub fn page_sizes() -> impl Iterator<Item = u32> {
     let larger = std::iter::successors(Some(LAST_PAGE), |size| size.checked_mul(4));
-    [FIRST_PAGE, 128, 512].into_iter().chain(larger)
+    [FIRST_PAGE, 128, LARGE_PAGE].into_iter().chain(larger)
 }
 
 /// What one request has spent on other reservations, over all of its items.
 #[derive(Default)]
 pub struct Work {
     holders: BTreeSet<ReservationId>,
+    /// Those of them that are likely to wait for others of its items too.
+    large: Vec<Key>,
     /// Those that it has paid for, and may read again.
     pages: HashSet<HoldersKey>,
     bytes: usize,
@@ -44,7 +50,9 @@ impl Work {
     pub(super) fn count(&mut self, holder: &Key, working_set: &WorkingSet) {
         if self.holders.insert(holder.reservation_id()) {
             let record = working_set.slots.get(holder).and_then(|slot| slot.current.as_ref());
-            self.bytes += record.map_or(0, Record::rough_bytes).max(HOLDER_BYTES);
+            let bytes = record.map_or(0, Record::rough_bytes);
+            self.bytes += bytes.max(HOLDER_BYTES);
+            self.large.extend((bytes >= LARGE_BYTES).then(|| holder.clone()));
         }
     }
 
@@ -53,11 +61,14 @@ impl Work {
     }
 }
 
-/// The holders of an item that this group or this request has changed, which the stored lists may lack.
+/// The holders of an item that this group or this request has changed, which the stored lists may lack,
+/// and the large ones that it has read.
 #[derive(Default)]
 pub(super) struct Unlisted {
     holding: BTreeMap<Place, Vec<Key>>,
     waiting: Vec<Key>,
+    /// Whether no other waits.
+    has_all_waiting: bool,
 }
 
 /// The first holders of some positions or queues, in the order in which they are to be seen to.
@@ -86,15 +97,20 @@ impl Among {
 
 impl Tx<'_> {
     pub(super) fn unlisted(&self, key: &Key) -> Unlisted {
-        let mut unlisted = Unlisted::default();
-        for (changed, reservation) in self.changed_reservations() {
+        let (mut unlisted, mut awaited) = (Unlisted::default(), Quantity::ZERO);
+        let large = self.eviction_work.large.iter().filter(|large| !self.is_changed(large));
+        let large = large.filter_map(|large| Some((large, self.get(large).ok()??)));
+        for (changed, reservation) in self.changed_reservations().chain(large) {
             for line in reservation.lines_on(key) {
                 for held in &line.allocations {
                     unlisted.holding.entry(held.place.clone()).or_default().push(changed.clone());
                 }
                 unlisted.waiting.extend(line.waiting().is_positive().then(|| changed.clone()));
+                awaited += line.waiting();
             }
         }
+        let item = self.get::<Item>(key).ok().flatten();
+        unlisted.has_all_waiting = item.is_some_and(|item| item.totals().waiting == awaited);
         unlisted
     }
 
@@ -161,14 +177,16 @@ impl<'w> Eviction<'_, 'w> {
         self.listed(page).chain(unlisted.into_iter().cloned()).collect()
     }
 
-    /// Whether the stored item shows that the index lists nobody there.
+    /// Whether the item shows that the index lists nobody there who is not known already. So an order
+    /// that waits for thousands of items is read and filled once, and not once for each.
     fn is_unlisted(&self, among: &Among) -> bool {
-        self.tx.stored::<Item>(self.key).is_none_or(|item| match among {
-            Among::Positions(places) => !places.iter().any(|place| item.is_held_at(place)),
-            Among::Queues(queues) => {
-                !item.queues.iter().any(|(queue, _)| queues.binary_search(queue).is_ok())
-            }
-        })
+        matches!(among, Among::Queues(_)) && self.unlisted.has_all_waiting
+            || self.tx.stored::<Item>(self.key).is_none_or(|item| match among {
+                Among::Positions(places) => !places.iter().any(|place| item.is_held_at(place)),
+                Among::Queues(queues) => {
+                    !item.queues.iter().any(|(queue, _)| queues.binary_search(queue).is_ok())
+                }
+            })
     }
 
     /// A page whose reservations have been read. Nothing, if the request has no time left for them.

@@ -18,7 +18,8 @@ use std::{
 pub use self::holders::Work;
 use self::holders::{FIRST_PAGE, Ranked, Unlisted, page_sizes};
 use crate::{
-    Among, HoldClass, Item, Key, Line, Need, Place, Quantity, Rank, Reservation, Undecided,
+    Among, HoldClass, Item, Key, Line, Need, Place, Product, Quantity, Rank, Reservation,
+    Undecided,
     tx::{INCONSISTENT, Stop, Tx},
 };
 
@@ -158,12 +159,21 @@ impl Eviction<'_, '_> {
     }
 
     /// Notes that a holder has lost stock, and may claim other stock for it.
-    fn note_loss(&mut self, rank: &Rank) -> Result<(), Stop> {
+    fn note_loss(&mut self, rank: &Rank, quantity: Quantity) -> Result<(), Stop> {
         let id = rank.reservation_id.clone();
         self.losers.insert(self.holder(rank)?.rank(id.clone(), false));
-        self.tx.edit::<Item>(self.key)?.claimants.insert(id);
+        *self.tx.edit::<Item>(self.key)?.claimants.entry(id).or_default() += quantity;
         self.name_as_affected(rank);
         Ok(())
+    }
+
+    /// The most that a holder may get back. While its product is off sale nothing that waits is filled, so
+    /// that is only what it has just lost.
+    fn claim_of(&self, rank: &Rank) -> Result<Quantity, Stop> {
+        if self.tx.product(&self.key.sku_id)?.is_none_or(Product::is_on_sale) {
+            return Ok(Quantity::MAX);
+        }
+        Ok(self.item()?.claimants.get(&rank.reservation_id).copied().unwrap_or_default())
     }
 
     /// Makes the holders of `place` short, down to those of `class`, until nothing there is
@@ -193,7 +203,7 @@ impl Eviction<'_, '_> {
 
     /// Makes one holder short of up to `most` at `place`, and says how much.
     fn take_from(&mut self, rank: &Rank, place: &Place, most: Quantity) -> Result<Quantity, Stop> {
-        let (key, mut left) = (self.key, most);
+        let (key, mut left, mut taken) = (self.key, most, Quantity::ZERO);
         let whole_units = !most.is_whole() && self.tx.has_whole_units(&key.sku_id)?;
         self.tx.edit_claims(key, &self.holder_key(rank), |item, reservation| {
             for line in reservation.lines.iter_mut().rev().filter(|line| line.is_on(key)) {
@@ -203,11 +213,12 @@ impl Eviction<'_, '_> {
                     // Part of a whole unit is of no use to it.
                     let quantity = held - (held - lost).in_units(whole_units);
                     line.lose(item, place, rank.is_picked(), quantity);
+                    taken += quantity;
                 }
             }
         })?;
         if left < most {
-            self.note_loss(rank)?;
+            self.note_loss(rank, taken)?;
         }
         Ok(most - left)
     }

@@ -2,7 +2,7 @@
 
 use super::{
     Eviction,
-    holders::{LAST_PAGE, Ranked, page_sizes},
+    holders::{LARGE_PAGE, Ranked, page_sizes},
 };
 use crate::{
     Among, Item, Key, Place, Position, Quantity, Rank, Reservation, ZoneUse,
@@ -65,6 +65,7 @@ impl Eviction<'_, '_> {
         if !most.is_positive() {
             return Ok(Quantity::ZERO);
         }
+        let most = most.min(self.claim_of(rank)?);
         let (key, allocator, mut left) = (self.key, self.tx.allocator(self.key)?, most);
         self.tx.edit_claims(key, &self.holder_key(rank), |item, reservation| {
             let mut room = Room::of(reservation);
@@ -77,6 +78,9 @@ impl Eviction<'_, '_> {
                     line.wait(item, false, -total(&chosen));
                     left -= total(&chosen);
                 }
+            }
+            if let Some(claim) = item.claimants.get_mut(&rank.reservation_id) {
+                *claim -= (most - left).min(*claim);
             }
             most - left
         })
@@ -98,7 +102,7 @@ impl Eviction<'_, '_> {
         }
         let (key, allocator, mut left) = (self.key, self.tx.allocator(self.key)?, wanted);
         let among = Among::position(place);
-        for limit in page_sizes().take_while(|limit| *limit <= LAST_PAGE) {
+        for limit in page_sizes().take_while(|limit| *limit <= LARGE_PAGE) {
             let Some(Ranked { ranks, cut_at }) = self.holders(&among, limit)? else { break };
             for rank in ranks.iter().filter(|rank| !rank.is_picked()) {
                 self.with_holder(rank, |item, reservation| {

@@ -6,7 +6,7 @@ use super::{
     holders::{LAST_PAGE, page_sizes},
 };
 use crate::{
-    Allocation, Among, Item, Key, Reservation, Review,
+    Allocation, Among, Item, Key, Quantity, Reservation, Review,
     tx::{INCONSISTENT, Stop, Tx},
 };
 
@@ -60,8 +60,8 @@ impl Eviction<'_, '_> {
             return Ok(());
         }
         let rank = reservation.rank(holder.reservation_id(), false);
-        let has_lost = self.tx.edit_claims(key, holder, |item, reservation| {
-            let mut has_lost = false;
+        let lost = self.tx.edit_claims(key, holder, |item, reservation| {
+            let mut lost = Quantity::ZERO;
             for line in reservation.lines.iter_mut().filter(|line| line.is_on(key)) {
                 for at in (0..line.allocations.len()).rev() {
                     let Allocation { place, quantity, expire_time, picked } =
@@ -73,12 +73,13 @@ impl Eviction<'_, '_> {
                         .is_some_and(|new| expire_time.is_none_or(|old| new < old));
                     if is_sooner && !line.constraints.anywhere().accepts(position, now) {
                         line.lose(item, &place, picked, quantity);
-                        has_lost = true;
+                        lost += quantity;
                     }
                 }
             }
-            Some(has_lost)
+            Some(lost)
         })?;
-        if has_lost.ok_or(INCONSISTENT)? { self.note_loss(&rank) } else { Ok(()) }
+        let lost = lost.ok_or(INCONSISTENT)?;
+        if lost.is_positive() { self.note_loss(&rank, lost) } else { Ok(()) }
     }
 }

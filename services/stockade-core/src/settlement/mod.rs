@@ -6,8 +6,9 @@ mod reservations;
 use std::collections::BTreeSet;
 
 use crate::{
-    Change, ChangeDetail, Effects, EventId, Item, Key, Kind, Lock, LockId, LockIndex, LockKind,
-    Movement, Need, Position, Record, Reply, Reservation, ReservationId, limits,
+    Change, ChangeDetail, ChangeKind, Effects, EventId, Item, Key, Kind, Label, Lock, LockId,
+    LockIndex, LockKind, Movement, Need, Position, Record, Reply, Reservation, ReservationId,
+    limits,
     refusal::{check_total, refuse},
     tx::{INCONSISTENT, Stop, Tx},
 };
@@ -69,12 +70,20 @@ impl Tx<'_> {
         reservation_ids: Vec<ReservationId>,
     ) -> Result<Change, Stop> {
         let before = self.before(&key)?.and_then(Record::item);
-        let (origin, moment, kind, reason) =
-            (self.origin, self.moment, self.kind.ok_or(INCONSISTENT)?, self.reason.clone());
+        let (origin, moment) = (self.origin, self.moment);
+        let (mut kind, mut biz_no) = (self.kind.ok_or(INCONSISTENT)?, self.biz_no());
+        let mut work = [&origin.biz_type, &origin.operator_id, &origin.caller].map(Label::clone);
+        let mut reason = self.reason.clone();
+        // Whoever watches another part's warehouse learns what became of the order, and nothing of the work.
+        if self.is_bystander(&key.warehouse_id) {
+            kind = if kind == ChangeKind::Expire { kind } else { ChangeKind::Confirm };
+            biz_no = self.inherited_biz_no.clone().unwrap_or_default();
+            (work, reason) = Default::default();
+        }
+        let [biz_type, operator_id, caller] = work;
         self.check_new_item(&key)?;
         let layout_version = self.warehouse_of(&key)?.map_or(0, |found| found.layout_version);
         let (transfer_id, inbound_id) = (self.transfer_id.clone(), self.inbound_id.clone());
-        let biz_no = self.biz_no();
         let item = self.edit::<Item>(&key)?;
         item.tidy();
         let (totals, sku) = (item.totals(), &key.sku_id);
@@ -111,7 +120,7 @@ impl Tx<'_> {
         };
         item.last_event_id = EventId::new(item_no, item.version() + 1, moment.entropy);
         item.last_request_id = origin.request_id.clone();
-        item.last_biz_no = biz_no;
+        item.last_biz_no = biz_no.clone();
         item.layout_version = layout_version;
         item.forgotten_before.get_or_insert(item.update_time);
         item.update_time = item.update_time.max(moment.now);
@@ -120,9 +129,9 @@ impl Tx<'_> {
         item.note_moves(moved.map(|moved| &moved.place));
         let detail = ChangeDetail {
             kind,
-            biz_type: origin.biz_type.clone(),
-            operator_id: origin.operator_id.clone(),
-            caller: origin.caller.clone(),
+            biz_type,
+            operator_id,
+            caller,
             traceparent: origin.traceparent.clone(),
             reason,
             reservation_ids,
@@ -131,7 +140,13 @@ impl Tx<'_> {
             totals,
             movements,
         };
-        Ok(Change { event_id: item.last_event_id, create_time: item.update_time, detail, key })
+        Ok(Change {
+            event_id: item.last_event_id,
+            create_time: item.update_time,
+            biz_no,
+            detail,
+            key,
+        })
     }
 
     /// Keeps each lock's list of SKUs in step with the items. A recall has a record of its own.

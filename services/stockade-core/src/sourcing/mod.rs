@@ -90,6 +90,8 @@ impl Command {
 /// Chooses the warehouses for a request with [`Sourcing`], doing at most about `work` in its search.
 pub fn plan(request: &Request, survey: &Survey, now: Time, work: u64) -> Plan {
     let left_to_the_rule = Plan { is_exact: true, ..Plan::default() };
+    let lowered = survey.after_lowering(request);
+    let survey = lowered.as_ref().unwrap_or(survey);
     Order::of(request, survey)
         .map_or(left_to_the_rule, |order| order.plan(survey, now, &Budget::new(work)))
 }

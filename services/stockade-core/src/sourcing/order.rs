@@ -98,17 +98,19 @@ impl<'a> Order<'a> {
     fn warehouses(&self, survey: &'a Survey) -> Vec<(WarehouseId, bool)> {
         let pins = self.wants.iter().filter_map(|want| want.line.warehouse_id.as_ref());
         let mut fixed: BTreeSet<_> = pins.chain(self.picked_in.iter().copied()).collect();
+        let items = survey.skus.values().flat_map(|spread| spread.items());
+        let mut stocked: Vec<_> = items.map(|(id, _)| id).chain(fixed.iter().copied()).collect();
+        stocked.sort();
+        stocked.dedup();
         let mut warehouses: Vec<_> = if self.sourcing.warehouse_ids.is_empty() {
-            let spreads = survey.skus.values();
-            let mut stocked: Vec<_> =
-                spreads.flat_map(|spread| spread.items()).map(|(id, _)| id).collect();
-            stocked.extend(&fixed);
-            stocked.sort();
-            stocked.dedup();
             let is_open = survey.warehouses.open_to(self.granted);
             stocked.into_iter().filter(|id| is_open(id)).map(|id| (id.clone(), true)).collect()
         } else {
-            self.sourcing.warehouse_ids.iter().map(|id| (id.clone(), true)).collect()
+            let named = self.sourcing.warehouse_ids.iter();
+            named
+                .filter(|id| stocked.binary_search(id).is_ok())
+                .map(|id| (id.clone(), true))
+                .collect()
         };
         if !fixed.is_empty() {
             for (id, _) in &warehouses {
@@ -154,7 +156,7 @@ impl<'a> Order<'a> {
                 plan.is_complete =
                     filled.all(|(want, filling)| filling.shelved() == want.line.quantity);
                 for (want, filling) in self.wants.iter().zip(&fillings) {
-                    plan.shares.extend(shares(want, filling, &chosen, &warehouses));
+                    plan.shares.extend(shares(want, filling, &chosen, &warehouses, self.sourcing));
                 }
             }
             Err(refusal) => {
@@ -205,17 +207,17 @@ impl<'a> Order<'a> {
         budget: &Budget,
     ) -> Result<Vec<usize>, Refusal> {
         let most = self.sourcing.max_warehouses.unwrap_or(usize::MAX);
-        // The demands describe all other lines exactly.
-        let shares_stock = |want: usize| shelves.shares_stock(want);
+        // The demands describe plain lines exactly.
+        let is_involved = |want: usize| !shelves.is_plain(want);
         let sums = |fillings: &[Filling]| {
-            let sharing = || fillings.iter().enumerate().filter(|(want, _)| shares_stock(*want));
+            let involved = || fillings.iter().enumerate().filter(|(want, _)| is_involved(*want));
             [Filling::shelved, Filling::covered]
-                .map(|of| sharing().map(|(_, filling)| of(filling)).sum::<Quantity>())
+                .map(|of| involved().map(|(_, filling)| of(filling)).sum::<Quantity>())
         };
         let goal = sums(everywhere);
         let is_enough = |chosen: &[usize]| {
             goal[1].is_zero() || {
-                let reached = sums(&shelves.fill(chosen, shares_stock, budget));
+                let reached = sums(&shelves.fill(chosen, is_involved, budget));
                 reached[0] >= goal[0] && reached[1] >= goal[1]
             }
         };
@@ -245,6 +247,7 @@ fn shares(
     filling: &Filling,
     chosen: &[usize],
     warehouses: &[(WarehouseId, bool)],
+    sourcing: &Sourcing,
 ) -> Vec<Share> {
     let line = &want.line;
     let share = |warehouse_id: &WarehouseId, quantity, from_shelf| Share {
@@ -265,9 +268,12 @@ fn shares(
             .map(|site| &warehouses[*site])
             .filter(|(_, is_open)| *is_open)
             .map(|(id, _)| id);
-        let waits_in = usable
-            .clone()
-            .find(|id| want.part_in(id).is_some_and(|part| part.waiting().is_positive()));
+        let may_stay_in = |id: &WarehouseId| match sourcing.max_warehouses {
+            Some(_) => usable.clone().any(|chosen| chosen == id),
+            None => warehouses.iter().any(|(open, is_open)| *is_open && open == id),
+        };
+        let waiting = want.parts.iter().filter(|part| part.waiting().is_positive());
+        let waits_in = waiting.map(|part| &part.warehouse_id).find(|id| may_stay_in(id));
         let first = filling.parts.first().map(|part| &warehouses[part.site].0);
         let anywhere = || chosen.first().map(|site| &warehouses[*site].0);
         if let Some(home) = line

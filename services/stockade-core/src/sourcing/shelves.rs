@@ -49,8 +49,8 @@ struct Offer {
 /// One SKU, and the lines that want it.
 struct Good<'a> {
     allocator: Allocator,
-    /// By site.
-    items: Vec<Option<Cow<'a, Item>>>,
+    /// In the order of their sites.
+    items: Vec<(usize, Cow<'a, Item>)>,
     wants: Vec<usize>,
 }
 
@@ -107,7 +107,7 @@ impl<'a> Shelves<'a> {
         let sites: HashMap<_, _> = warehouses.iter().map(|(id, _)| id).zip(0_usize..).collect();
         let good = |sku: &SkuId| {
             let spread = survey.skus.get(sku);
-            let mut items = vec![None; warehouses.len()];
+            let mut items = Vec::new();
             for (id, item) in spread.into_iter().flat_map(|spread| spread.items()) {
                 let Some(site) = sites.get(id) else { continue };
                 let mut item = Cow::Borrowed(item);
@@ -119,8 +119,9 @@ impl<'a> Shelves<'a> {
                 if let Some((owner, source)) = source {
                     item = Cow::Owned(item.held_by(&Key::item(owner, id, sku), source));
                 }
-                items[*site] = Some(item);
+                items.push((*site, item));
             }
+            items.sort_by_key(|(site, _)| *site);
             let whole_units =
                 spread.and_then(|spread| spread.product()).is_some_and(Product::has_whole_units);
             Good { allocator: Allocator { now, whole_units }, items, wants: Vec::new() }
@@ -135,19 +136,23 @@ impl<'a> Shelves<'a> {
             });
             let good = &mut shelves.goods[at];
             good.wants.push(index);
-            let usable = warehouses.iter().enumerate().filter(|(_, (id, is_open))| {
-                want.line.warehouse_id.as_ref().map_or(*is_open, |pin| pin == id)
+            let offers = good.items.iter().filter_map(|(site, item)| {
+                let (id, is_open) = &warehouses[*site];
+                let is_usable = want.line.warehouse_id.as_ref().map_or(*is_open, |pin| pin == id);
+                is_usable.then(|| good.offer(want, (*site, item), id, survey, policy))?
             });
-            let offers =
-                usable.filter_map(|(site, (id, _))| good.offer(want, site, id, survey, policy));
             shelves.offers.push((at, offers.collect()));
         }
         shelves
     }
 
-    /// Whether another line wants the same SKU.
-    pub fn shares_stock(&self, want: usize) -> bool {
-        self.goods[self.offers[want].0].wants.len() > 1
+    /// Whether the line gets the plain sum of its offers. It may not if another line wants the same SKU,
+    /// or if it has a fraction from before its product was sold in whole units.
+    pub fn is_plain(&self, want: usize) -> bool {
+        let (at, offers) = &self.offers[want];
+        let (good, quantity) = (&self.goods[*at], self.wants[want].line.quantity);
+        let is_whole = || quantity.is_whole() && offers.iter().all(|offer| offer.held.is_whole());
+        good.wants.len() == 1 && (!good.allocator.whole_units || is_whole())
     }
 
     /// What any set of sites must offer if it is to do as well as `goal`, or else to fill every line.
@@ -171,16 +176,13 @@ impl<'a> Shelves<'a> {
         for good in self.goods.iter().filter(|good| goal.is_some() && good.wants.len() > 1) {
             let mut sums = vec![[Quantity::ZERO; 2]; good.items.len()];
             for offer in good.wants.iter().flat_map(|want| &self.offers[*want].1) {
-                let [held, free] = &mut sums[offer.site];
+                let [held, free] = &mut sums[good.index_of(offer.site)];
                 (*held, *free) = (*held + offer.held, *free + offer.free);
             }
-            let offers = sums.into_iter().zip(&good.items).map(|([held, free], item)| {
-                held + item.as_ref().map_or_default(|item| free.min(item.totals().available()))
+            let offers = sums.into_iter().zip(&good.items).map(|([held, free], (site, item))| {
+                (*site, held + free.min(item.totals().available()))
             });
-            demands.push(Demand::new(
-                good.wants.iter().map(|want| wanted(*want)).sum(),
-                offers.enumerate(),
-            ));
+            demands.push(Demand::new(good.wants.iter().map(|want| wanted(*want)).sum(), offers));
         }
         demands
     }
@@ -212,8 +214,7 @@ impl<'a> Shelves<'a> {
     ) -> Filling {
         let (line, (at, offers)) = (&self.wants[want].line, &self.offers[want]);
         let good = &self.goods[*at];
-        let item =
-            |site: usize| good.items[site].as_deref().expect("a site with an offer has the item");
+        let item = |site: usize| &*good.items[good.index_of(site)].1;
         let offer_of = |site: &usize| {
             let mut offer = offers[offers.binary_search_by_key(site, |offer| offer.site).ok()?];
             if let Some(taken) = taken.get(&(*at, *site)) {
@@ -229,13 +230,19 @@ impl<'a> Shelves<'a> {
         budget.spend(STEPS_AN_OFFER * (1 + chosen.len()));
         // A line is split only if no one site has all of it, and keeps what it holds if it can.
         offers.sort_by_key(|offer| (offer.held + offer.free < line.quantity, offer.held.is_zero()));
-        let found: Quantity =
-            offers.iter().map(|offer| offer.held + offer.free + offer.waiting + offer.room).sum();
+        let sum = |of: fn(&Offer) -> Quantity| offers.iter().map(of).sum::<Quantity>();
+        let (held, whole_units) = (sum(|offer| offer.held), good.allocator.whole_units);
+        let lacking = (line.quantity - held).max(Quantity::ZERO);
+        let found = held
+            + sum(|offer| offer.free).min(lacking).in_units(whole_units)
+            + sum(|offer| offer.waiting + offer.room);
         let takes_free = found >= line.quantity || self.policy == ShortagePolicy::AsAvailable;
         let (mut left, mut parts) = (line.quantity, Vec::with_capacity(offers.len()));
         for offer in &offers {
-            let shelved = (offer.held + if takes_free { offer.free } else { Quantity::ZERO })
-                .supply(&mut left);
+            let mut shelved = offer.held.supply(&mut left);
+            if takes_free {
+                shelved += offer.free.min(left).in_units(whole_units).supply(&mut left);
+            }
             parts.push((Part { site: offer.site, shelved, promised: Quantity::ZERO }, offer));
         }
         let rest = left;
@@ -269,15 +276,20 @@ impl<'a> Shelves<'a> {
 }
 
 impl Good<'_> {
+    /// That of the item of a site which has made an offer.
+    fn index_of(&self, site: usize) -> usize {
+        self.items.partition_point(|(earlier, _)| *earlier < site)
+    }
+
     fn offer(
         &self,
         want: &Want,
-        site: usize,
+        (site, item): (usize, &Item),
         id: &WarehouseId,
         survey: &Survey,
         policy: ShortagePolicy,
     ) -> Option<Offer> {
-        let (item, line, allocator) = (self.items[site].as_deref()?, &want.line, self.allocator);
+        let (line, allocator) = (&want.line, self.allocator);
         let most = line.quantity.min(item.totals().available());
         let free = allocator.measure(item, &line.constraints, most, &item.owed);
         let (mut held, mut waiting, mut room) = Default::default();

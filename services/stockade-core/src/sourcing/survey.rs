@@ -1,12 +1,12 @@
 //! The stock that a plan is made from. It may be a little out of date, since it decides nothing.
 
-use std::{cmp::Reverse, sync::Arc};
+use std::{cmp::Reverse, collections::BTreeSet, sync::Arc};
 
 use foldhash::HashMap;
 
 use crate::{
     BehindKey, Command, Grant, Item, Key, Precedence, Product, Quantity, Record, Request,
-    Reservation, SkuId, Warehouse, WarehouseId, rules::RequestedLine,
+    Reservation, Scope, SkuId, Time, Warehouse, WarehouseId, rules::RequestedLine,
 };
 
 /// One SKU's items and its product, or else an owner's warehouse records.
@@ -76,7 +76,7 @@ impl Survey {
     }
 
     /// What it has to be told of the queues, once it has the SKUs.
-    pub fn questions(&self, Request { origin, command }: &Request) -> Vec<BehindKey> {
+    pub fn questions(&self, Request { origin, command }: &Request, now: Time) -> Vec<BehindKey> {
         let precedence = match (command, &self.reservation) {
             (Command::Authorize(new), _) => {
                 Precedence::of_newcomer(new.ttl.is_some(), new.priority)
@@ -88,15 +88,53 @@ impl Survey {
             _ => return Vec::new(),
         };
         let mut questions = Vec::new();
-        for RequestedLine { sku_id, .. } in
-            requested(command).iter().filter(|line| line.need_time.is_some())
-        {
+        let dated = requested(command).iter().filter(|line| line.need_time.is_some());
+        for sku_id in dated.map(|line| &line.sku_id).collect::<BTreeSet<_>>() {
             let items = self.skus.get(sku_id).into_iter().flat_map(|spread| spread.items());
-            questions.extend(items.filter_map(|(id, item)| {
+            let supplied = items.filter(|(_, item)| item.next_supply_time(now).is_some());
+            questions.extend(supplied.filter_map(|(id, item)| {
                 item.behind_key(&Key::item(&origin.owner_id, id, sku_id), precedence)
             }));
         }
         questions
+    }
+
+    /// The stock once an amendment has lowered its lines, if others of its lines could use what that frees.
+    pub(super) fn after_lowering(&self, request: &Request) -> Option<Self> {
+        let (Command::Amend(amend), Some(old)) = (&request.command, &self.reservation) else {
+            return None;
+        };
+        let (granted, indexes) = (&request.origin.warehouses, old.parts_by_line());
+        let mut lines_of = HashMap::<_, usize>::default();
+        for line in amend.wanted(old, granted) {
+            *lines_of.entry(line.sku_id).or_default() += 1;
+        }
+        let mut after = None;
+        for line in amend.lines.iter().filter(|line| lines_of[&line.sku_id] > 1) {
+            let parts = indexes.get(&line.line_id).into_iter().flatten();
+            let parts = parts.map(|index| (*index, &old.lines[*index]));
+            let parts = parts.filter(|(_, part)| part.is_shown_to(granted));
+            let has: Quantity = parts.clone().map(|(_, p)| p.committed() + p.reserved()).sum();
+            let mut excess = has - line.quantity;
+            for (index, part) in parts.rev() {
+                let freed = part.unpicked().supply(&mut excess);
+                if freed.is_positive() {
+                    after.get_or_insert_with(|| self.clone()).free(index, freed);
+                }
+            }
+        }
+        after
+    }
+
+    /// Has the reservation's line at `index` let go of `quantity`. Nothing, if its item is not there.
+    fn free(&mut self, index: usize, quantity: Quantity) -> Option<()> {
+        let line = &mut Arc::make_mut(self.reservation.as_mut()?).lines[index];
+        let records = &mut Arc::make_mut(self.skus.get_mut(&line.sku_id)?).records;
+        let (_, record) = records.iter_mut().find(|(id, _)| *id == line.warehouse_id)?;
+        let Record::Item(item) = record else { return None };
+        line.let_go(Arc::make_mut(item), &Scope::default(), quantity);
+        line.short -= quantity;
+        Some(())
     }
 
     /// An amended reservation whose priority rises is not behind itself.

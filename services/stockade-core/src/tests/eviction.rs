@@ -123,7 +123,8 @@ impl Store {
         while self.totals().displaced.is_positive() {
             let changes = self.run(sweep("X")).effects.changes;
             assert_eq!(changes[0].detail.kind, ChangeKind::Evict);
-            assert!(self.reads.reservations <= 3072, "{:?}", self.reads);
+            // The largest page of one position, and a large one of each of the other two.
+            assert!(self.reads.reservations <= 2048 + 2 * 1024, "{:?}", self.reads);
             steps += 1;
         }
         steps

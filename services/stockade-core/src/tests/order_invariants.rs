@@ -228,7 +228,10 @@ impl Step<'_> {
         {
             return;
         }
-        for (rank, _, loser) in self.lines().filter(|(_, was, line)| line.lost > was.lost) {
+        // An amendment may carry an older loss to this item.
+        let has_just_lost =
+            |was: &Line, line: &Line| line.lost > was.lost && line.reserved() < was.reserved();
+        for (rank, _, loser) in self.lines().filter(|(_, was, line)| has_just_lost(was, line)) {
             for (other, _, keeper) in self.lines().filter(|(other, ..)| *other > rank) {
                 for held in keeper.allocations.iter().filter(|held| !held.picked) {
                     let is_wanted = can_be_passed_on(&held.place)

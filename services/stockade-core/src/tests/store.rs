@@ -78,7 +78,7 @@ impl Store {
             Survey { warehouses: spread(&SkuId::default()), reservation, ..Survey::default() };
         survey.skus =
             survey.skus_for(request).into_iter().map(|sku| (sku.clone(), spread(&sku))).collect();
-        for question in survey.questions(request) {
+        for question in survey.questions(request, self.now) {
             let waiting = self.behind(&question);
             survey.supply_behind(question, waiting);
         }

@@ -59,6 +59,10 @@ stories! {
         [receive("X", 1), reserve("r", &[("X", 1)]), count(&[("X", 0)]), product("X", |p| p.disabled = true), receive("X", 1),
          amend("r", &[(1, "X", 1)])]
         => "ok", "X 1/0/0, r 0/0/0/1~1";
+    a_new_loss_of_a_disabled_product_fills_no_older_one:
+        [receive("X/A", 3), reserve("r", &[("X", 3)]), count(&[("X/A", 1)]), product("X", |p| p.disabled = true), receive("X/B", 9),
+         count(&[("X/A", 0)])]
+        => "ok r", "X/B 9/1/0, r 1/0/0/2~2";
     enabling_it_fills_its_lines:
         [receive("X", 1), reserve("r", &[("X", 1)]), count(&[("X", 0)]), product("X", |p| p.disabled = true), receive("X", 1),
          product("X", |_| ())]
@@ -126,4 +130,40 @@ fn a_fill_that_takes_several_steps_lets_no_newcomer_in_and_reads_only_those_it_c
     assert_eq!((totals(&store).waiting, totals(&store).counts.reserved), (amount(60), amount(61)));
     store.run(release("modest"));
     assert_eq!(store.reads.reservations, 1, "those who wait for another batch are not read");
+}
+
+#[test]
+fn an_order_that_waits_for_many_items_is_filled_by_one_receipt() {
+    let skus: Vec<_> = (0..200).map(|number| format!("S{number}")).collect();
+    let lines = |quantity| skus.iter().map(|sku| (sku.as_str(), quantity)).collect::<Vec<_>>();
+    let mut store = Store::default();
+    let arrival = |quantity: u32| Receive {
+        lines: skus.iter().flat_map(|sku| receive(sku, quantity).lines).collect(),
+        ..receive("X", 1)
+    };
+    store.run(arrival(2));
+    store.run(reserve("first", &lines(1)));
+    store.run(reserve("second", &lines(1)));
+    store.run(count(&lines(0)));
+    store.eviction_bytes = Some(200_000);
+    store.run(arrival(1));
+    let waiting =
+        |store: &Store| items(&store.records).map(|(_, item)| item.totals().waiting).sum();
+    assert_eq!(amount(200), waiting(&store));
+    assert!(items(&store.records).all(|(_, item)| !item.is_behind()));
+}
+
+#[test]
+fn many_queues_are_filled_in_few_round_trips() {
+    let mut store = Store::default();
+    store.run(backorder_limit(100));
+    for number in 1..=100 {
+        let order = backorder(&format!("r{number}"), &[("X", 1)]);
+        store.run(
+            order.with(|order| order.lines[0].constraints.min_shelf_life = Some(seconds(number))),
+        );
+    }
+    store.run(receive("X", 100));
+    assert_eq!(items(&store.records).next().unwrap().1.totals().counts.reserved, amount(100));
+    assert!(store.reads.round_trips <= 6, "{:?}", store.reads);
 }

@@ -172,10 +172,10 @@ impl Reader {
 
         let ids: HashMap<_, _> = ids.into_iter().map(|id| ((id.item_no, id.version), id)).collect();
         let mut loaded = HashMap::default();
-        for Recorded { change, request_id, biz_no } in rows {
+        for Recorded { change, request_id } in rows {
             let event = change.event_id;
             let Some(id) = ids.get(&(event.item_no(), event.version())) else { continue };
-            let changes = vec![messages::change(&change, &request_id, &biz_no)];
+            let changes = vec![messages::change(&change, &request_id)];
             let message = pb::WatchChangesResponse { changes, ..Default::default() };
             let encoded = Bytes::from(message.encode_to_vec());
             self.changes.insert(*id, encoded.clone());

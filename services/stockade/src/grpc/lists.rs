@@ -164,9 +164,10 @@ fn changes_page<P>(paging: &Paging<P>, page: Page<Recorded, P>) -> pb::ListChang
 where
     P: serde::Serialize + serde::de::DeserializeOwned,
 {
-    let rows = page.rows.into_iter().map(|(row, page_key)| {
-        (messages::change(&row.change, &row.request_id, &row.biz_no), page_key)
-    });
+    let rows = page
+        .rows
+        .into_iter()
+        .map(|(row, page_key)| (messages::change(&row.change, &row.request_id), page_key));
     let (changes, next_page_token) = paging.fill(rows, page.next);
     pb::ListChangesResponse { changes, next_page_token }
 }

@@ -112,9 +112,8 @@ pub async fn changes(
         (reached, left) = (Some(left[done - 1].0.clone()), &left[done..]);
     }
     let next = reached.filter(|reached| spans.last().is_some_and(|(end, _)| reached < end));
-    let rows = rows
-        .into_iter()
-        .map(|(row, stop)| (messages::change(&row.change, &row.request_id, &row.biz_no), stop));
+    let rows =
+        rows.into_iter().map(|(row, stop)| (messages::change(&row.change, &row.request_id), stop));
     let (mut changes, next_page_token) = paging.fill(rows, next);
     changes.sort_by_key(|change| change.create_time.map(|time| (time.seconds, time.nanos)));
     Ok(pb::ListChangesResponse { changes, next_page_token })

@@ -3,8 +3,8 @@
 use prost_types::Timestamp;
 use stockade_api::v1 as pb;
 use stockade_core::{
-    Allocation, Change, ChangeKind, Counts, Inbound, Item, Key, Label, Lock, LockKind, OwnerId,
-    Point, Position, Product, Quantity, Reply, RequestId, SkuId, Time, Transfer, Warehouse,
+    Allocation, Change, ChangeKind, Counts, Inbound, Item, Key, Lock, LockKind, OwnerId, Point,
+    Position, Product, Quantity, Reply, RequestId, SkuId, Time, Transfer, Warehouse,
     WarehouseFields, WarehouseId, ZoneUse, limits::LISTED,
 };
 
@@ -279,9 +279,8 @@ pub fn change_kind(kind: ChangeKind) -> pb::ChangeKind {
 }
 
 pub fn change(
-    Change { key, event_id, create_time, detail }: &Change,
+    Change { key, event_id, create_time, biz_no, detail }: &Change,
     request_id: &RequestId,
-    biz_no: &Label,
 ) -> pb::Change {
     let movements = detail.movements.iter().take(LISTED).map(|movement| pb::Movement {
         location_id: (&movement.place.location_id).into(),

@@ -68,7 +68,7 @@ impl Tx<'_> {
     }
 
     /// An item that goods are on their way to, to be edited.
-    pub(super) fn awaiting(&mut self, key: &Key) -> Result<&mut Item, Stop> {
+    pub(crate) fn awaiting(&mut self, key: &Key) -> Result<&mut Item, Stop> {
         let is_new = self.record(key)?.is_none();
         let item = self.edit::<Item>(key)?;
         item.is_only_awaited |= is_new;

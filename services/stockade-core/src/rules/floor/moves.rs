@@ -300,6 +300,7 @@ impl Way<'_> {
         })?;
         if had_deadline {
             let items = tx.edit::<Reservation>(holder)?.outstanding_items(&key.owner_id);
+            tx.acts_in = Some([key.warehouse_id.clone()].into());
             tx.touch(&items)?;
         }
         Ok(())

@@ -6,6 +6,7 @@ use foldhash::HashMap;
 
 use super::{
     RequestedLine, Target,
+    losses::Losses,
     parts::Parts,
     rearrange::SplitLine,
     serve::{Planned, Take, outdated, serve},
@@ -42,6 +43,7 @@ impl Rule for Amend {
         let skus = short.map(|line| &line.sku_id).chain(wanted.iter().map(|line| &line.sku_id));
         tx.require(skus.map(|sku| Need::Vacancy(Key::product(&key.owner_id, sku))))?;
         self.change_terms(tx, parts, &key, &mut reservation)?;
+        let losses = Losses::of(&reservation, parts);
         let (mut indexes, warehouses) = (reservation.parts_by_line(), warehouses(parts, stored));
         let mut shares: HashMap<_, Vec<_>> = HashMap::default();
         for (turn, share) in self.sourcing.iter().flat_map(|s| s.plan.shares.iter().enumerate()) {
@@ -95,6 +97,7 @@ impl Rule for Amend {
         } else {
             self.serve_short(tx, parts, (&key, &mut reservation), takes)?;
         }
+        losses.carry(tx, &mut reservation, parts)?;
         let named = wanted.iter().map(|line| &line.line_id).collect::<BTreeSet<_>>();
         let named = reservation
             .lines

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::{
     RequestedLine,
-    serve::{Planned, Take, serve},
+    serve::{Planned, Take, outdated, serve},
     target::stop,
 };
 use crate::{
@@ -66,6 +66,10 @@ impl Rule for Authorize {
         }
         if let Source::Chosen(sourcing) = &self.source {
             tx.accept(&sourcing.plan)?;
+            // The plan was made before there was a reservation to draw on.
+            if takes.is_empty() {
+                return Err(outdated());
+            }
         }
         tx.for_all(&items, |tx, item| {
             tx.apply_losses(item)?;

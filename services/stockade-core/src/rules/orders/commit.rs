@@ -36,6 +36,8 @@ impl Rule for Commit {
         let (key, mut reservation) =
             self.target.open(tx, |key, found| self.items(parts, key, found))?;
         if reservation.expire_time.take().is_some() {
+            let shipping = self.items(parts, &key, &reservation);
+            tx.acts_in = Some(shipping.into_iter().map(|item| item.warehouse_id).collect());
             tx.touch(&reservation.outstanding_items(&key.owner_id))?;
         }
         match &self.lines {

@@ -5,6 +5,7 @@ mod authorize;
 mod commit;
 mod deadline;
 mod expire;
+mod losses;
 mod parts;
 mod rearrange;
 mod release;

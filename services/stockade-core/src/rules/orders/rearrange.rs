@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use super::{RequestedLine, parts::Parts};
 use crate::{
-    Allocation, Item, Key, Line, Quantity, Reservation, WarehouseId,
+    Allocation, Item, Key, Line, Quantity, Reservation, ShortagePolicy, WarehouseId,
     allocation::Allocator,
     refusal::{check_total, refuse},
     sourcing::Share,
@@ -35,17 +35,17 @@ impl SplitLine<'_> {
     /// Refuses what no stock could make right.
     pub fn check(&self, tx: &Tx) -> Result<(), Stop> {
         let RequestedLine { line_id: id, sku_id, quantity, .. } = self.wanted;
-        let (indexes, lines) = (self.indexes(), &self.reservation.lines);
-        if let Some(other) =
-            self.all.first().map(|index| &lines[*index].sku_id).filter(|sku| *sku != sku_id)
+        let mut all = self.all.iter().map(|index| &self.reservation.lines[*index]);
+        // Were the answer to depend on the SKU, a caller could learn that by guessing.
+        if !self.all.is_empty() && !all.clone().any(|part| part.is_shown_to(&tx.origin.warehouses))
         {
-            if indexes.is_empty() {
-                refuse!(
-                    PermissionDenied,
-                    "this token may not use line_id {id} of reservation {}",
-                    self.key.id
-                );
-            }
+            refuse!(
+                PermissionDenied,
+                "this token may not use line_id {id} of reservation {}",
+                self.key.id
+            );
+        }
+        if let Some(other) = all.next().map(|part| &part.sku_id).filter(|sku| *sku != sku_id) {
             refuse!(
                 InvalidField("lines.sku_id"),
                 "line {id} of reservation {} is for SKU {other}: give SKU {sku_id} a new line_id",
@@ -113,6 +113,7 @@ impl SplitLine<'_> {
         let wanted = shares.clone().map(|share| (share.warehouse_id.clone(), share.quantity));
         self.spread(tx, &wanted.collect::<Vec<_>>())?;
         let mut placed = Vec::new();
+        let is_backorder = self.reservation.policy == ShortagePolicy::Backorder;
         for share in shares {
             let index = self.part_in(&share.warehouse_id);
             let part = &mut self.reservation.lines[index];
@@ -122,7 +123,8 @@ impl SplitLine<'_> {
                     share.quantity - share.from_shelf,
                 );
             }
-            if share.from_shelf > part.unpicked() {
+            let waits_for_more = is_backorder && share.quantity - share.from_shelf > part.waiting();
+            if share.from_shelf > part.unpicked() || waits_for_more {
                 self.wanted.check_product(tx)?;
             }
             placed.push(index);

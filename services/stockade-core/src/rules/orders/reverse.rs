@@ -168,7 +168,14 @@ impl ReverseCommit {
         let key = line.item(&tx.origin.owner_id);
         let lock = if let ReturnAs::Locked(id) = &self.return_as { Some(id) } else { None };
         let arrival = Arrival::new(place, quantity, tx.moment.now);
-        tx.arrive(&key, Arrival { expire_time, lock: arrival_lock(lock), ..arrival })?;
+        match tx.arrive(&key, Arrival { expire_time, lock: arrival_lock(lock), ..arrival }) {
+            Err(Stop::Refused(Refusal { reason: Reason::BatchExpiryConflict, .. })) => refuse!(
+                BatchExpiryConflict,
+                "line {} shipped goods with no batch_no, and those in stock now have another expiry: take these in with ReceiveStock, under a batch_no of their own",
+                line.line_id
+            ),
+            other => other?,
+        }
         if self.return_as == ReturnAs::Reserved {
             // At a pack bench or a dock they are as good as picked, and no picker is sent there.
             let item = tx.edit::<Item>(&key)?;

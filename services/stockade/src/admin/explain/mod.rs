@@ -25,8 +25,8 @@ pub async fn explain(
     progress: Progress,
 ) -> Result<pb::ExplainStockResponse> {
     let facts = gather(context, key, progress).await?;
-    let changes = facts.changes.iter().map(|Recorded { change, request_id, biz_no }| {
-        let mut message = messages::change(change, request_id, biz_no);
+    let changes = facts.changes.iter().map(|Recorded { change, request_id }| {
+        let mut message = messages::change(change, request_id);
         // Eight changes with a thousand of each would not fit in a reply.
         message.movements.truncate(20);
         message.reservation_ids.truncate(20);

@@ -18,12 +18,14 @@ pub(super) fn write(requests: &[DecidedRequest], statement: &mut Statement) {
         .collect();
     changes.sort_by_key(|(change, _)| change.event_id.item_no());
     let lines =
-        changes.iter().map(|(Change { event_id, create_time, detail, .. }, request)| LedgerLine {
-            event_id: *event_id,
-            create_time: *create_time,
-            request_id: request.origin.request_id.clone(),
-            biz_no: request.biz_no.clone(),
-            detail,
+        changes.iter().map(|(Change { event_id, create_time, biz_no, detail, .. }, request)| {
+            LedgerLine {
+                event_id: *event_id,
+                create_time: *create_time,
+                request_id: request.origin.request_id.clone(),
+                biz_no: biz_no.clone(),
+                detail,
+            }
         });
     let lines: Vec<_> = lines.collect();
 

@@ -1,6 +1,6 @@
 //! Reads everything that the books of some items are checked against, in one snapshot.
 
-use std::ops::ControlFlow;
+use std::{ops::ControlFlow, sync::Arc};
 
 use sqlx::Row;
 use stockade_core::{ChangeDetail, Counts, EventId, Item, Key, Quantity, Reservation};
@@ -14,13 +14,14 @@ use crate::store::{
 };
 
 /// What is known of one item beside the item itself.
+#[derive(Clone)]
 pub enum Evidence {
     /// The version and totals in the columns of the item's row.
     Columns(u64, Counts),
     /// In version order.
     Change(EventId, Box<ChangeDetail>),
     /// An active reservation that the index lists under the item.
-    Holder(Reservation),
+    Holder(Arc<Reservation>),
     /// A change or reservation that cannot be parsed, and why.
     Unreadable(String),
 }
@@ -72,7 +73,14 @@ impl Connection<'_> {
             .bind_keys(items, |(key, _)| key)
             .bind("item_nos", column(items, |(_, item)| item.last_event_id.item_no()));
         self.each(evidence, &mut |row| {
-            let index = usize::try_from(row.try_get::<i64, _>(0)? - 1).unwrap_or_default();
+            let numbers: Vec<i64> = row.try_get(0)?;
+            let mut take = |evidence| {
+                for (number, evidence) in
+                    numbers.iter().zip(std::iter::repeat_n(evidence, numbers.len()))
+                {
+                    take(usize::try_from(number - 1).unwrap_or_default(), evidence);
+                }
+            };
             let (kind, text): (&str, &str) = (row.try_get(1)?, row.try_get(2)?);
             let unreadable =
                 |error| Evidence::Unreadable(format!("a {kind} cannot be read: {error}"));
@@ -80,15 +88,16 @@ impl Connection<'_> {
                 "change" => text.lines().map(serde_json::from_str).for_each(|line| {
                     let change =
                         |line: LedgerLine| Evidence::Change(line.event_id, line.detail.into());
-                    take(index, line.map_or_else(unreadable, change));
+                    take(line.map_or_else(unreadable, change));
                 }),
                 "holder" => take(
-                    index,
-                    serde_json::from_str(text).map_or_else(unreadable, Evidence::Holder),
+                    serde_json::from_str(text)
+                        .map(Arc::new)
+                        .map_or_else(unreadable, Evidence::Holder),
                 ),
                 _ => {
                     let (version, quantities): (u64, [Quantity; 3]) = serde_json::from_str(text)?;
-                    take(index, Evidence::Columns(version, quantities.into()));
+                    take(Evidence::Columns(version, quantities.into()));
                 }
             }
             Ok(ControlFlow::Continue(()))

@@ -22,7 +22,6 @@ use crate::store::{
 pub struct Recorded {
     pub change: Change,
     pub request_id: RequestId,
-    pub biz_no: Label,
 }
 
 /// Which of an item's changes to list.
@@ -56,8 +55,8 @@ fn parse(row: &PgRow, skip: usize, take: usize) -> Result<Vec<Recorded>> {
     let changes = lines.map(|line| {
         let LedgerLine { event_id, create_time, request_id, biz_no, detail } =
             serde_json::from_str(line)?;
-        let change = Change { key: key.clone(), event_id, create_time, detail };
-        Ok(Recorded { change, request_id, biz_no })
+        let change = Change { key: key.clone(), event_id, create_time, biz_no, detail };
+        Ok(Recorded { change, request_id })
     });
     changes.collect()
 }

@@ -102,7 +102,7 @@ fn an_item() {
         }],
         queues: vec![(queue(), of("2"))],
         owed: vec![(place(), of("1"))],
-        claimants: [of("so-1")].into(),
+        claimants: [(of("so-1"), of("2"))].into(),
         shelved_safety_stock: of("3"),
         incoming: of("7"),
         backorder_limit: of("8"),
