@@ -41,9 +41,9 @@ async fn a_mistyped_year_is_corrected_in_every_warehouse_and_in_transit() {
 #[tokio::test]
 async fn a_shorter_expiry_reaches_every_holder_however_many() {
     let (stack, a, b) = two_replicas().await;
-    a.send(perishable("X/A/L1", 1400, from_now(300 * DAY))).await.unwrap();
+    a.send(perishable("X/A/L1", 4000, from_now(300 * DAY))).await.unwrap();
     b.send(perishable("X/B/L2", 100, from_now(400 * DAY))).await.unwrap();
-    for part in 0..7 {
+    for part in 0..20 {
         let orders = (0..200).map(|n| {
             let shelf_life = lasting(Duration::from_hours(if n % 2 == 0 { 24 * 180 } else { 1 }));
             a.send(
@@ -55,7 +55,7 @@ async fn a_shorter_expiry_reaches_every_holder_however_many() {
     }
     let soon = from_now(20 * DAY);
     b.send(update_batch("X", "L1", Some(soon))).await.unwrap();
-    eventually_eq(["A/L1 1400/700/0", "B/L2 100/100/0"].map(String::from).to_vec(), async || {
+    eventually_eq(["A/L1 4000/2000/0", "B/L2 100/100/0"].map(String::from).to_vec(), async || {
         positions(&a, "X").await
     })
     .await;
