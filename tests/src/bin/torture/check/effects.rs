@@ -160,8 +160,14 @@ impl Step<'_> {
             (asked - before.shelves[place.index()].locked..=asked).contains(&locked)
         };
         // A product's write changes stock only by filling the lines that it stood in the way of.
+        // A commit or pick shows as a confirmation in the order's other warehouses.
         let is_its_kind = |write: &Write| {
-            write.kind == kind || (write.kind, kind) == (ChangeKind::Unspecified, ChangeKind::Fill)
+            write.kind == kind
+                || matches!(
+                    (write.kind, kind),
+                    (ChangeKind::Unspecified, ChangeKind::Fill)
+                        | (Commit | ChangeKind::Move, ChangeKind::Confirm)
+                )
         };
         // The change may also fill lines that were waiting.
         let filled = self.rise(|state| state.total.reserved) - self.newly_taken();
