@@ -9,6 +9,8 @@ pub mod search;
 mod shelves;
 mod survey;
 
+use foldhash::HashMap;
+
 pub use self::survey::{Spread, Survey};
 use self::{order::Order, search::Budget};
 use crate::{
@@ -56,6 +58,17 @@ pub struct Share {
     pub quantity: Quantity,
     /// The part of that which is reserved. The rest is short, or on backorder.
     pub from_shelf: Quantity,
+}
+
+impl Plan {
+    /// Each line's shares, each with its turn among all of them.
+    pub(crate) fn shares_by_line(&self) -> HashMap<&LineId, Vec<(usize, &Share)>> {
+        let mut shares: HashMap<_, Vec<_>> = HashMap::default();
+        for (turn, share) in self.shares.iter().enumerate() {
+            shares.entry(&share.line_id).or_default().push((turn, share));
+        }
+        shares
+    }
 }
 
 impl Sourcing {

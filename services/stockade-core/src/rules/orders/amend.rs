@@ -45,10 +45,8 @@ impl Rule for Amend {
         self.change_terms(tx, parts, &key, &mut reservation)?;
         let losses = Losses::of(&reservation, parts);
         let (mut indexes, warehouses) = (reservation.parts_by_line(), warehouses(parts, stored));
-        let mut shares: HashMap<_, Vec<_>> = HashMap::default();
-        for (turn, share) in self.sourcing.iter().flat_map(|s| s.plan.shares.iter().enumerate()) {
-            shares.entry(&share.line_id).or_default().push((turn, share));
-        }
+        let mut shares =
+            self.sourcing.as_ref().map_or_default(|sourcing| sourcing.plan.shares_by_line());
         if let Some(Sourcing { plan, .. }) = self.sourcing.as_deref() {
             for line in &wanted {
                 let all = indexes.get(&line.line_id).cloned().unwrap_or_default();

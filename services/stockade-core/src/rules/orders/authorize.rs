@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use foldhash::HashMap;
-
 use super::{
     RequestedLine,
     serve::{Planned, Take, outdated, serve},
@@ -125,10 +123,7 @@ impl Authorize {
                 Take::sort(&mut takes, &reservation);
             }
             Source::Chosen(sourcing) => {
-                let mut shares: HashMap<_, Vec<_>> = HashMap::default();
-                for (turn, share) in sourcing.plan.shares.iter().enumerate() {
-                    shares.entry(&share.line_id).or_default().push((turn, share));
-                }
+                let mut shares = sourcing.plan.shares_by_line();
                 let mut turns = Vec::new();
                 for line in &self.lines {
                     for (turn, share) in shares.remove(&line.line_id).unwrap_or_default() {
